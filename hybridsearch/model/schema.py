@@ -69,6 +69,11 @@ class Field(Settings):
         """Whether the field's column holds numbers: a boolean is 0 or 1, and a date is seconds since 1970."""
         return self.type in ("number", "boolean", "date")
 
+    @property
+    def categorical(self) -> bool:
+        """Whether the field's values are names that many documents share."""
+        return self.type in ("keyword", "path")
+
 
 class Schema(Settings):
     """The fields, apart from `id`, in the order in which the encoder reads them."""

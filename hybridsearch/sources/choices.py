@@ -54,7 +54,7 @@ class Choices:
                 primary = name in fields and fields[name].search == "primary"
                 fields[name] = _TITLE if primary else Field(type="text")
         for name in filter(None, (match(name, names) for name in self.keyword)):
-            if name not in fields or fields[name].type not in ("keyword", "path"):
+            if name not in fields or not fields[name].categorical:
                 fields[name] = Field(type="keyword", search=fields[name].search if name in fields else "off")
         configured = {found: field for name, field in self.config.fields.items() if (found := match(name, names))}
         fields |= configured

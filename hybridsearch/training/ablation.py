@@ -66,7 +66,7 @@ def _rungs(
 ) -> list[tuple[str, tuple[str, ...], str | None]]:
     """Each one's name, the feature groups that it leaves out, and its cross-encoder."""
     lacking = {}
-    categories = any(field.type in ("keyword", "path") for field in snapshot.schema.fields.values())
+    categories = any(field.categorical for field in snapshot.schema.fields.values())
     if not (categories or any(metadata_features(snapshot.schema))):
         lacking["metadata"] = "the catalogue has no numbers, dates or categories"
     if len(snapshot.encoders) == 1:

@@ -36,7 +36,7 @@ class Vocabularies(Settings):
 
     @classmethod
     def fit(cls, schema: Schema, graded: Iterable[tuple[Values, float]], contexts: Iterable[Mapping[str, Any]]) -> Self:
-        keywords = [name for name, field in schema.fields.items() if field.type in ("keyword", "path")]
+        keywords = [name for name, field in schema.fields.items() if field.categorical]
         fields: dict[str, Counter[str]] = defaultdict(Counter)
         gains: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         for values, gain in graded:
