@@ -10,6 +10,7 @@ import orjson
 
 from hybridsearch.model.errors import InputError
 from hybridsearch.sources.limits import MAX_LOADED_BYTES, too_large_to_load
+from hybridsearch.sources.names import IDS, words
 
 CHUNK_CHARS = 2**20
 _MAX_RECORD_CHARS = 2**26
@@ -27,7 +28,7 @@ def objects(line: str, number: int, stream: TextIO, name: str) -> Iterator[tuple
     if (second := next(rest, None)) is not None:
         return chain([(number, first), second], rest)
     lists = [key for key, value in first.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
-    if lists and not first.keys() & {"id", "_id", "sku", "variants"}:
+    if lists and {*IDS, "variants"}.isdisjoint(map(words, first)):
         return enumerate(max((first[key] for key in lists), key=len), 1)
     return iter([(number, first)])
 
@@ -41,6 +42,11 @@ def _loads(text: str, name: str, line: int) -> Any:
         try:
             return json.loads(text.rstrip(), strict=False)  # Python writes NaN, which is not strictly JSON
         except json.JSONDecodeError as error:
+            if error.msg == "Extra data" and error.doc.startswith("{", error.pos):
+                raise InputError(
+                    f"{name}, line {line + error.lineno - 1}: a second object begins; "
+                    "put the objects in a list, or each on one line of its own"
+                ) from None
             raise _broken(name, f"line {line + error.lineno - 1}", error.msg) from None
         except (RecursionError, ValueError):
             raise _broken(name, f"line {line}", "too deep or too long a value") from None

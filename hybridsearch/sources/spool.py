@@ -6,6 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import orjson
 
 from hybridsearch.model.errors import InputError
@@ -76,6 +77,8 @@ def _plain(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, Decimal):
         return int(value) if value.is_finite() and value == value.to_integral() else float(value)
+    if isinstance(value, np.float32):
+        return float(str(value))  # the shortest decimal that gives it
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, set | frozenset):

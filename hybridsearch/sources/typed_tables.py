@@ -1,15 +1,19 @@
 """The rows of tables whose cells have types: workbooks, Parquet files and DataFrames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
+
 from hybridsearch.model.errors import InputError
 from hybridsearch.sources.limits import MAX_LOADED_BYTES, too_large_to_load
 from hybridsearch.sources.values import as_text
 from hybridsearch.text.tables import Cells, keyed_rows, plain_names
+
+_SINGLE_PRECISION = ("float", "float32", "float[pyarrow]")  # as pyarrow, pandas and polars call it
 
 
 def workbook_rows(path: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -57,10 +61,14 @@ def parquet_rows(path: str) -> Iterator[dict[str, Any]]:
     import pyarrow.parquet
 
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            names = plain_names(file.schema_arrow.names)
+        with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:  # or it holds all that it has read
+            # pandas saves the row numbers of a filtered frame.
+            kept = [at for at, name in enumerate(file.schema_arrow.names) if not name.startswith("__index_level_")]
             for batch in file.iter_batches(batch_size=2048):
-                yield from batch.rename_columns(names).to_pylist(maps_as_pydicts="lossy")
+                batch = batch.select(kept)
+                names = plain_names(batch.schema.names)
+                rows = batch.rename_columns(names).to_pylist(maps_as_pydicts="lossy")
+                yield from _with_precision(rows, names, batch.schema.types)
     except (pyarrow.ArrowException, OSError, OverflowError, ValueError) as error:
         fault = str(error).partition("\n")[0]
         raise InputError(f"cannot read {path} as Parquet: {fault}; check the path, or export it again") from None
@@ -68,15 +76,23 @@ def parquet_rows(path: str) -> Iterator[dict[str, Any]]:
 
 def frame_rows(frame: Any, *, partial: bool) -> Iterator[dict[str, Any]]:
     if hasattr(frame, "iter_rows"):  # polars
-        rows = frame.iter_rows(named=True)
+        names, rows = frame.columns, frame.iter_rows(named=True)
     else:
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
         names = [str(name) for name in frame.columns]
         rows = (dict(zip(names, cells, strict=True)) for cells in frame.itertuples(index=False, name=None))
-    for row in rows:
+    for row in _with_precision(rows, names, frame.dtypes):
         # A frame has a cell for every column, so an empty one cannot mean "remove this field".
         yield {name: cell for name, cell in row.items() if not _is_empty(cell)} if partial else row
+
+
+def _with_precision(rows: Iterable[dict[str, Any]], names: list[str], types: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    """The libraries widen a 32-bit 19.99 to 19.989999771. Narrowed again, it is spooled as 19.99."""
+    narrow = [name for name, kind in zip(names, types, strict=True) if str(kind).lower() in _SINGLE_PRECISION]
+    for row in rows:
+        row.update((name, np.float32(row[name])) for name in narrow if not _is_empty(row[name]))
+        yield row
 
 
 def _is_empty(cell: Any) -> bool:

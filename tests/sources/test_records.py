@@ -2,12 +2,14 @@ import csv
 import gzip
 import io
 import json
+import os
 import subprocess
 import sys
 import tracemalloc
 from datetime import date
 
 import pandas as pd
+import pyarrow
 import pytest
 import urllib3
 from hypothesis import example, given, settings
@@ -94,6 +96,7 @@ def test_a_json_list_is_read_across_chunks(read, saved, monkeypatch):
         ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-12], "cut short"),
         ("a.jsonl", LINES[:-9], "line 3: not JSON"),
         ("a.json", json.dumps(DOCUMENTS)[:-1], "item 4: not JSON"),
+        ("a.json", "\n".join(json.dumps(each, indent=1) for each in DOCUMENTS), "line 8: a second object"),
         ("a.json", "// notes\n[]", "begins with '// notes'"),
         ("a.xml", "<rss></rss>", "XML"),
         ("a.xlsx", "id,title", "as a workbook"),
@@ -125,6 +128,27 @@ def test_what_is_loaded_whole_has_a_limit(read, saved, tmp_path, monkeypatch):
 def test_parquet_columns_that_differ_only_in_case_are_both_kept(read, tmp_path):
     pd.DataFrame([{"id": "1", "title": "Saw", "Price": 5, "price": 4}]).to_parquet(tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet").documents == [{"id": "1", "title": "Saw", "price": 5, "price_4": 4}]
+
+
+def test_32_bit_prices_keep_their_cents_and_a_frames_row_numbers_are_no_field(read, tmp_path):
+    frame = pd.DataFrame({"id": ["a", "b", "c"], "title": "Saw", "price": [19.99, None, 0.1]}, index=[0, 1, 5])
+    expected, frame = read(frame).documents, frame.astype({"price": "float32"})
+    frame.to_parquet(tmp_path / "a.parquet")
+    for source in (frame, frame.astype({"price": "Float32"}), tmp_path / "a.parquet"):
+        assert read(source).documents == expected
+
+
+def test_a_parquet_file_is_not_held_whole(tmp_path):
+    frame = pd.DataFrame({"text": [os.urandom(200).hex() for _ in range(40_000)]})
+    frame.to_parquet(tmp_path / "a.parquet", row_group_size=1000)
+    before = pyarrow.total_allocated_bytes()
+    most = max(pyarrow.total_allocated_bytes() for _ in typed_tables.parquet_rows(tmp_path / "a.parquet"))
+    assert most - before < 8_000_000  # of 16 MB
+
+
+def test_one_product_with_a_list_of_objects_is_not_taken_for_their_wrapper(read, saved):
+    found = read(saved('{"handle": "saw", "title": "Saw", "images": [{"id": 5, "alt": "From the front"}]}', "a.jsonl"))
+    assert [document["id"] for document in found.documents] == ["saw"]
 
 
 def test_a_generator_that_raises_fails_before_the_first_document():
