@@ -106,6 +106,26 @@ def test_woocommerces_escapes_and_a_variation_in_any_size(read, saved):
     assert [variant["size"] for variant in tee["variants"]] == [["S", "M"], "S", "M"]
 
 
+def test_only_commas_part_shopifys_tags(read, saved):
+    (shirt,) = read(saved('Handle,Title,Tags,Variant Price\na,Shirt,"fit|slim, sale; new",1\n')).documents
+    assert shirt["tags"] == ["fit|slim", "sale; new"]
+
+
+def test_woocommerces_escapes_in_attributes_and_descriptions(read, saved):
+    header = "ID,Type,Name,Visibility in catalog,Description,Attribute 1 name,Attribute 1 value(s)\n"
+    row = r"""1,simple,Specs,visible,See C:\\new\nfiles,Strength,"'+1.50, +2.00" """.strip()
+    (specs,) = read(saved(f"{header}{row}\n")).documents
+    assert specs["strength"] == ["+1.50", "+2.00"]
+    assert specs["description"] == "See C:\\new\nfiles"
+
+
+def test_a_hidden_attribute_is_shown_only_if_variations_differ_by_it(read, saved):
+    columns = ",".join(f"Attribute {n} {part}" for n in (1, 2) for part in ("name", "value(s)", "visible"))
+    rows = '1,variable,Tee,visible,,Size,"S, M",0,Bought from,Acme,0\n2,variation,,visible,id:1,Size,,,,,\n'
+    (tee,) = read(saved(f"ID,Type,Name,Visibility in catalog,Parent,{columns}\n{rows}")).documents
+    assert tee == {"id": "1", "title": "Tee", "size": ["S", "M"], "variants": [{"id": "2", "size": ["S", "M"]}]}
+
+
 def test_a_translated_woocommerce_export_is_refused_rather_than_shown_with_its_drafts(read, saved):
     header = "ID,Typ,Artikelnummer,Name,Veröffentlicht,Hervorgehoben,Sichtbarkeit" + ",Weiteres" * 30
     with pytest.raises(InputError, match="language to English"):

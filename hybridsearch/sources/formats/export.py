@@ -1,5 +1,6 @@
 """What the exports share: rows are gathered into products, and only the columns that a format knows get through."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
@@ -45,6 +46,7 @@ _FIELDS = _CORE | {
 }
 OPTIONS = ("color", "size", "material", "pattern", "gender", "age_group")  # a feed has a column for each
 _OPTION = {"type": "keyword", "search": "primary"}
+_COMMA = re.compile(r"(?<!\\),")
 
 
 class Cells(dict[str, Any]):
@@ -161,6 +163,11 @@ def _passed(text: str, now: datetime, config: Config, *, whole_day: bool = False
         raise InputError(f"the sale's date {text[:40]!r} is no date; write it as 2030-12-31")
     verdicts = {passed(iso) for iso in readings if iso}
     return verdicts.pop() if len(verdicts) == 1 else passed(Notation(date_order=config.date_order).date(text) or "")
+
+
+def comma_list(cell: str) -> list[str]:
+    """An exporter parts values only with commas, and escapes one inside a value. A bar or a semicolon is text."""
+    return list(dict.fromkeys(filter(None, (value.replace("\\,", ",").strip() for value in _COMMA.split(cell)))))
 
 
 def one_or_many(values: list[str]) -> str | list[str]:

@@ -6,7 +6,7 @@ is a variant, and the others only add images.
 
 from hybridsearch.model.config import Config
 from hybridsearch.model.schema import VARIANTS, Document
-from hybridsearch.sources.formats.export import PUBLISHED, Cells, Export
+from hybridsearch.sources.formats.export import PUBLISHED, Cells, Export, comma_list
 from hybridsearch.sources.numbers import above_zero
 from hybridsearch.sources.values import parse_boolean
 
@@ -28,7 +28,7 @@ def _product(rows: list[Cells], _: Config) -> Document:
         "brand": head.first("vendor"),
         "category": head.first("type", "custom_product_type") or taxonomy,
         "taxonomy": taxonomy,
-        "tags": head.first("tags"),
+        "tags": comma_list(head.text("tags")),
         "image": next(filter(None, (row.first("image_src", "product_image_url") for row in rows)), ""),
         VARIANTS: [
             _variant(row, head)
