@@ -1,12 +1,13 @@
 """A language's own words, which spelling correction must not mistake for slips."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
 
-from hybridsearch.text.analysis import fold
+from hybridsearch.text.analysis import LETTER, fold
 
 _COUNT = 130_000
 _CODES = {
@@ -14,6 +15,7 @@ _CODES = {
     "french": "fr", "german": "de", "greek": "el", "hindi": "hi", "hungarian": "hu", "indonesian": "id",
     "italian": "it", "lithuanian": "lt", "norwegian": "nb", "polish": "pl", "portuguese": "pt", "romanian": "ro",
     "russian": "ru", "serbian": "sh", "spanish": "es", "swedish": "sv", "tamil": "ta", "turkish": "tr",
+    "persian": "fa", "porter": "en", "dutch_porter": "nl",
 }  # fmt: skip
 
 
@@ -27,7 +29,9 @@ def language_words(language: str) -> str:
         return " "
     ranked = islice(chain.from_iterable(_bands(_CODES[language])), _COUNT)
     folded = [word if word.isascii() else fold(word) for word in ranked]  # they are in lower case already
-    return f" {' '.join(dict.fromkeys(filter(str.isalpha, folded)))} "
+    # `isalpha` is quicker, but takes a vowel sign for no letter.
+    is_word = re.compile(f"{LETTER}+").fullmatch if language in ("hindi", "tamil") else str.isalpha
+    return f" {' '.join(dict.fromkeys(filter(is_word, folded)))} "
 
 
 def _bands(code: str) -> Iterator[list[str]]:

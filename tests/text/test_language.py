@@ -13,3 +13,8 @@ def test_the_words_are_wordfreqs_own(language, code):
 
 def test_a_language_without_a_list_has_no_words():
     assert language_words("basque").split() == []
+
+
+@pytest.mark.parametrize(("language", "code"), [("hindi", "hi"), ("tamil", "ta"), ("persian", "fa")])
+def test_the_commonest_words_are_kept_in_any_script(language, code):
+    assert language_words(language).split()[:5] == list(map(fold, wordfreq.top_n_list(code, 5)))
