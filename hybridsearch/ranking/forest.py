@@ -5,12 +5,12 @@ only trains. Scoring follows QuickScorer (Lucchese et al. 2015): each tree's lea
 that sends a row right clears the leaves on its left, and the row ends in the first leaf that is still set.
 """
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from hybridsearch.model.arrays import Floats
@@ -54,7 +54,8 @@ class Forest:
             rows[at] = (number, first, end, mean, *split)
             return end, float(mean)
 
-        for number, tree in enumerate(orjson.loads(model_json)["learner"]["gradient_booster"]["model"]["trees"]):
+        # Newer versions part the missing from all the rest at `-Infinity`, which is not JSON, and which orjson refuses.
+        for number, tree in enumerate(json.loads(model_json)["learner"]["gradient_booster"]["model"]["trees"]):
             visit(number, tree, 0, 0)
         return cls(np.array(rows, NODE))
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import xgboost
@@ -26,3 +28,11 @@ def test_scores_contributions_and_gains_are_xgboosts(leaves, min_child_weight):
     gains = booster.get_score(importance_type="total_gain")
     assert forest.gains(7) == pytest.approx([gains.get(f"f{at}", 0) for at in range(7)], rel=1e-4)
     assert forest.predict(unseen[3:4].T)[0] == forest.predict(unseen.T)[3]
+
+
+def test_a_split_at_minus_infinity_parts_the_missing_from_the_rest():
+    """As XGBoost 3.4 writes it. That version needs a newer Python than the oldest that runs these tests."""
+    tree = {"left_children": [1, -1, -1], "right_children": [2, -1, -1], "split_conditions": [-np.inf, 5, 7]}
+    tree |= {"split_indices": [0] * 3, "default_left": [1, 0, 0], "sum_hessian": [2, 1, 1], "loss_changes": [1, 0, 0]}
+    model = json.dumps({"learner": {"gradient_booster": {"model": {"trees": [tree]}}}}).encode()
+    assert Forest.from_xgboost(model).predict(np.float32([[np.nan, -np.inf, -1e30, 3]])).tolist() == [5, 7, 7, 7]
