@@ -38,6 +38,8 @@ def fetch_page(snapshot: Snapshot, request: Request, window: Window, ranking: Ra
     hits = maker.hits(page, None if request.sort else order)
     near_misses = set(related)
     clock.lap("page")
+    if request.sort:  # the log needs to know, since clicks on such a page are no evidence of relevance
+        request = replace(request, context={**request.context, "sorted_by": request.sort.field})
     return replace(
         _result(request, window, ranking, clock, [hit for hit in hits if hit.id not in near_misses], page.total),
         related=[hit for hit in hits if hit.id in near_misses],
