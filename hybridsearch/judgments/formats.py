@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from hybridsearch.judgments.rows import Row, cell_text, find_columns, number, seconds
+from hybridsearch.judgments.rows import Row, cell_seconds, cell_text, find_columns, number
 from hybridsearch.judgments.topics import with_query_text
 from hybridsearch.model.errors import InputError
 from hybridsearch.model.schema import plain_name
@@ -66,7 +66,9 @@ def _opensearch_rows(path: Path) -> Iterator[Row]:
     try:
         data = orjson.loads(text)
         if "hits" in data:  # as the judgments API returns a stored list
-            data = data["hits"]["hits"][0]["_source"]
+            if len(lists := data["hits"]["hits"]) != 1:
+                raise InputError(f"{path} holds {len(lists)} judgment lists; fetch the one that you want by its id")
+            data = lists[0]["_source"]
         for entry in data if isinstance(data, list) else data["judgmentRatings"]:
             query = entry["query"].strip()
             for rating in entry["ratings"]:
@@ -141,7 +143,7 @@ _EXTRAS = {
     "weight": (_weight, "a number, 0 or more"),
     "unjudged_weight": (_weight, "a number, 0 or more"),
     "count": (_count, "a whole number"),
-    "time": (seconds, "a date with one reading, such as 2025-01-31 14:05, or seconds since 1970"),
+    "time": (cell_seconds, "a date with one reading, such as 2025-01-31 14:05, or seconds since 1970"),
     "split": (lambda cell: _SPLIT_NAMES[cell.lower()], "train, dev or test"),
     "context": (_context, "a JSON object"),
     "gains": (cell_text, "text"),

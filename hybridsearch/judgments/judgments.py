@@ -78,6 +78,5 @@ class Judgments:
             list(self.split_keys.values()),
             [self.times.get(query_id) for query_id in self.queries],
             [self.splits.get(query_id) for query_id in self.queries],
-            source="this set of judgments",
         )
         return self.select(query_id for query_id, kept in zip(self.queries, keep, strict=True) if kept)

@@ -1,4 +1,4 @@
-"""From a file's rows to `Judgments`: the split is picked, and labels become gains."""
+"""From a file's rows to `Judgments`: rows are joined into queries, and labels become gains."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Any
 from hybridsearch.judgments.formats import read_rows
 from hybridsearch.judgments.judgments import Judgments
 from hybridsearch.judgments.rows import Row, number
-from hybridsearch.judgments.splits import in_split, normal_query
+from hybridsearch.judgments.splits import SPLITS, normal_query
 from hybridsearch.model.errors import ConfigError, InputError
 
 Gains = str | Mapping[Any, float]
@@ -47,22 +47,12 @@ def read_judgments(path: str | Path, *, split: str | None = None, gains: Gains =
             row = replace(row, **kept)
         pairs[query_id, row.id] = row
 
-    if split not in (None, "all"):
-        keep = in_split(
-            str(split),
-            [keys[texts[query_id]] or query_id for query_id, _ in pairs],
-            [row.time for row in pairs.values()],
-            [row.split for row in pairs.values()],
-            source=str(path),
-        )
-        pairs = {pair: row for (pair, row), kept in zip(pairs.items(), keep, strict=True) if kept}
-
     judgments = Judgments({}, {}, gains=description)
     for (query_id, id), row in pairs.items():
         judgments.queries[query_id] = texts[query_id]
         judgments.grades.setdefault(query_id, {})[id] = gain_of[row.label]
         _add_extras(judgments, query_id, row)
-    return judgments
+    return judgments.split(split)
 
 
 def _add_extras(judgments: Judgments, query_id: str, row: Row) -> None:
@@ -76,8 +66,8 @@ def _add_extras(judgments: Judgments, query_id: str, row: Row) -> None:
         judgments.times[query_id] = max(row.time, judgments.times.get(query_id, row.time))
     if row.context is not None:
         judgments.contexts[query_id] = row.context
-    if row.split is not None:
-        judgments.splits[query_id] = row.split
+    if row.split is not None:  # a query with any row held out is held out whole
+        judgments.splits[query_id] = max(row.split, judgments.splits.get(query_id, row.split), key=SPLITS.index)
 
 
 def _gains(labels: Mapping[str, str], gains: Gains) -> tuple[dict[str, float], str]:

@@ -22,6 +22,9 @@ COLUMNS = {
     "gains": ("gains",),
 }
 
+_MIN_SECONDS = 1e8  # early in 1973. A smaller number in a table is a date, or nothing
+_DAY_S = 86_400
+
 # What a spreadsheet would run as a formula, or rewrite as a number or a date (007, 1E5, 3/4, a long barcode).
 _NOT_TEXT = re.compile(r"'*(?:\s*[=+\-@]|(?!(?:0|[1-9]\d{0,10})\Z)\.?\d[\d.,:/eE% -]*\Z)")
 
@@ -71,15 +74,27 @@ def seconds(time: Any) -> float:
     """Seconds since 1970, from a date (UTC if it names no zone) or from a number of seconds or milliseconds."""
     value = number(str(time))
     if value is None:
-        try:
-            moment = datetime.fromisoformat(str(time))
-        except ValueError:
-            from hybridsearch.sources.dates import parse_date  # a searcher needs none of that package
-
-            if len(readings := {reading for reading in parse_date(str(time)) or () if reading}) != 1:
-                raise  # no date, or one like 01/02/2024, which is two
-            moment = datetime.fromisoformat(readings.pop())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return _date_seconds(str(time))
     if not 0 <= value < 1e14:
         raise ValueError(time)
     return value / 1000 if value > 1e11 else value  # 1e11 is 1973 in milliseconds, and the year 5138 in seconds
+
+
+def cell_seconds(cell: str) -> float:
+    """The same for a table, where `20250131` and a spreadsheet's day number, such as `45688.5`, are dates too."""
+    if (value := number(cell)) is None or value >= _MIN_SECONDS:
+        return seconds(cell)
+    day, part = divmod(value, 1)
+    return _date_seconds(f"{day:.0f}") + part * _DAY_S
+
+
+def _date_seconds(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        from hybridsearch.sources.dates import parse_date  # a searcher needs none of that package
+
+        if len(readings := {reading for reading in parse_date(text) or () if reading}) != 1:
+            raise  # no date, or one like 01/02/2024, which is two
+        moment = datetime.fromisoformat(readings.pop())
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -36,7 +36,7 @@ def assign_splits(
     """
     home = {key: bisect_left(_ends(query_share), stable_fraction(key)) for key in set(keys)}
     known = sorted(time for time in times if time is not None)
-    if not known or known[0] == known[-1]:
+    if not known or known[(len(known) - 1) // 2] == known[-1]:  # most share the last time, and would all be test
         return [SPLITS[home[key]] for key in keys]
     before_last = known[bisect_left(known, known[-1]) - 1]  # however the times tie, the test period is not empty
     cuts = [min(known[max(round(end * len(known)) - 1, 0)], before_last) for end in _ends(HELD_OUT_SHARE)]
@@ -55,18 +55,16 @@ def _ends(share: float) -> tuple[float, float]:
     return 1 - 2 * share, 1 - share
 
 
-def in_split(
-    split: str, keys: Sequence[str], times: Sequence[float | None], own: Sequence[str | None], *, source: str
-) -> list[bool]:
-    """Which observations are in the split. `own` holds the splits that the source gives, if it gives any."""
+def in_split(split: str, keys: Sequence[str], times: Sequence[float | None], own: Sequence[str | None]) -> list[bool]:
+    """Which queries are in the split. `own` holds the splits that the source gives, if it gives any."""
     if split not in SPLITS:
         raise InputError(f"unknown split {split!r}; {hint(split, (*SPLITS, 'all'))}")
     named = {key: name for key, name in zip(keys, own, strict=True) if name}
     if not named:
         return [name == split for name in assign_splits(keys, times)]
-    hashed = assign_splits(keys, [None] * len(keys))  # for rows added to such a file without a split
+    hashed = assign_splits(keys, [None] * len(keys))  # for queries added to such a file without a split
     found = [name or named.get(key, other) for key, name, other in zip(keys, own, hashed, strict=True)]
     if split != "dev" and split not in found:
         there = ", ".join(name for name in SPLITS if name in found)
-        raise InputError(f"{source} has no {split} split, only {there}; use one of those, or the split 'all'")
+        raise InputError(f"the judgments have no {split} split, only {there}; use one of those, or the split 'all'")
     return [name == split for name in found]

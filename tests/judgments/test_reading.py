@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -102,6 +103,14 @@ def test_a_table_as_people_save_it(table):
 
 
 @pytest.mark.parametrize(
+    ("cell", "hour"), [("45688", 0), ("45688,75", 18), ("20250131", 0), ("2025-01-31 06:00", 6), ("1738281600", 0)]
+)
+def test_a_time_as_a_spreadsheet_saves_it(table, cell, hour):
+    times = read_judgments(table(f"query;id;grade;time\nsaw;a;1;{cell}\n")).times
+    assert times == {"saw": datetime(2025, 1, 31, hour, tzinfo=UTC).timestamp()}
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "holds no judgments"),
@@ -110,6 +119,8 @@ def test_a_table_as_people_save_it(table):
         ("query,id,grade\nsaw,a,nan\n", "the grade is 'nan'"),
         ("query,id,grade\nsaw,,1\n", "without its id"),
         ("query,id,grade,time\nsaw,a,1,01/02/2024\n", "line 2: the time is '01/02/2024'"),
+        ("query,id,grade,time\nsaw,a,1,2024\n", "line 2: the time is '2024'"),
+        ('{"hits": {"hits": [{"_source": {"judgmentRatings": []}}, {}]}}', "holds 2 judgment lists"),
         ("query,id,grade,weight\nsaw,a,1,-1\n", "the weight"),
         ('{"hello": 1}', "not an OpenSearch judgment list"),
     ],

@@ -29,12 +29,13 @@ def test_spellings_of_a_query_stay_together():
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from("abcdefghijklmnop"), st.integers(0, 20)), min_size=2))
 def test_a_split_by_time_leaks_neither_a_query_nor_the_future(rows):
-    splits = assign_splits(*zip(*rows, strict=True))
+    keys, times = zip(*rows, strict=True)
+    splits = assign_splits(keys, times)
     parts = [[row for row, split in zip(rows, splits, strict=True) if split == name] for name in SPLITS]
     assert {key for part in parts for key, _ in part} == {key for key, _ in rows}
     for earlier, later in combinations(parts, 2):
         assert not {key for key, _ in earlier} & {key for key, _ in later}
-        if earlier and later and len({time for _, time in rows}) > 1:
+        if earlier and later and 2 * times.count(max(times)) <= len(times):
             assert max(time for _, time in earlier) < min(time for _, time in later)
 
 
@@ -43,3 +44,23 @@ def test_a_file_with_times_is_split_by_them(tmp_path, spelling):
     path = tmp_path / "j.csv"
     path.write_text("query,id,grade,time\n" + "".join(f"q{day},a,1,{spelling.format(day)}\n" for day in range(1, 21)))
     assert list(read_judgments(path, split="test").queries) == ["q18", "q19", "q20"]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        ("time", lambda query, _: 1700000000 + query),
+        ("split", lambda query, row: "train" if query % 5 + row else "test"),
+    ],
+)
+def test_what_train_learns_from_is_not_in_the_test_split_that_eval_reads(tmp_path, column, cell):
+    path = tmp_path / "j.csv"
+    rows = (f"q{query},{row},1,{cell(query, row)}\n" for query in range(100) for row in range(30 if query < 50 else 2))
+    path.write_text(f"query,id,grade,{column}\n" + "".join(rows))
+    test = read_judgments(path, split="test")
+    assert test and test.queries.keys().isdisjoint(read_judgments(path).split("train").queries)
+
+
+def test_one_large_last_batch_does_not_all_become_the_test_split():
+    splits = assign_splits([f"query {n}" for n in range(400)], [1] * 40 + [2] * 360)
+    assert splits.count("train") / 400 == pytest.approx(0.7, abs=0.05)
