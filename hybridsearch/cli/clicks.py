@@ -33,6 +33,8 @@ def clicks(
     typer.echo(f"Read {len(read.impressions):,} impressions: {', '.join(f'{events[k]:,} {k}s' for k in KINDS)}")
     if skipped := Counter(read.skipped).most_common(8):
         typer.echo(f"Skipped {', '.join(f'{count:,} {reason}' for reason, count in skipped)}")
+    if ordered := sum(bool(page.sorted_by) for page in read.impressions):
+        typer.echo(f"Not graded: {ordered:,} pages that were sorted by a field")
     if not events:
         raise InputError("the logs hold no click on a shown result; record clicks with SearchLog.event(query_id, id)")
     graded = click_judgments(read.impressions, debias=debias, confidence=confidence, holdout=holdout)
@@ -83,6 +85,8 @@ def _count_lines(graded: ClickJudgments) -> Iterator[str]:
     judgments, splits = graded.judgments, Counter(graded.judgments.splits.values())
     yield f"\nKept {judgments.pairs:,} of {graded.pairs_seen:,} pairs, from {graded.impressions:,} impressions"
     yield f"Queries: {', '.join(f'{splits[name]:,} {name}' for name in SPLITS)}"
+    if not graded.by_time and splits.keys() - {"train"}:
+        yield "They are split by query alone, since the log is too small to split by time, or has no times."
     yield f"Gains: {judgments.gains}"
 
 

@@ -5,9 +5,12 @@ its views. Its grade is the value of what they did, per exposure. That is invers
 taken before the division, so that one click at a rarely seen position cannot outweigh many views at the top.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -24,6 +27,7 @@ _MIN_EXPECTED_CLICKS = 0.3  # that an average document would have had in the pai
 _STRAY_SHARE = 0.5  # of the average rate: below it are the stray clicks that anything gets for being shown
 # What was never shown is unknown, not irrelevant. But at 0, nothing would stop a ranker from filling the page with it.
 _UNSEEN_WEIGHT = 0.05
+_MIN_HELD_OUT = 10  # queries for dev, and again for test. With fewer, no difference could be shown
 _ENOUGH_HELD_OUT = 500  # queries for dev, and again for test. Each is one whose clicks the ranker cannot remember
 # Added to each exposure, in clicks of an average document. It is slight, and towards 0 and not the mean: the pairs with
 # little exposure are those that the old ranker put low, so any more shrinkage teaches the new ranker the old order.
@@ -34,14 +38,16 @@ _SHRINKAGE_CLICKS = 0.03
 class ClickJudgments:
     """
     bias         The curve that was used.
-    impressions  How many went into the grades. The rest had no query, or lay outside their query's period.
+    impressions  How many went into the grades. The rest were sorted, had no query, or lay outside their query's period.
     pairs_seen   How many pairs those showed, before the test.
+    by_time      Whether dev and test are later than train, and not only other queries.
     """
 
     judgments: Judgments
     bias: PositionBias
     impressions: int
     pairs_seen: int
+    by_time: bool
 
 
 def click_judgments(
@@ -57,20 +63,44 @@ def click_judgments(
     confidence  A pair that looks relevant is kept when a one-sided Poisson test is this sure that its clicks are not
                 stray ones.
     holdout     Splits by time, so that all of training's evidence is older than dev's, and dev's older than test's.
-                False puts all the evidence in the train split.
+                A log too small for that is split by query alone. False puts all the evidence in the train split.
 
     In a log with no queries at all, such as one of recommendations, each list is judged by itself, with its context.
     """
     if not 0.5 <= confidence < 1:
         raise ConfigError(f"the confidence is {confidence}; use a number from 0.5 up to, but not including, 1")
-    keys = [normal_query(page.query or "") for page in impressions]
-    by_list = not any(keys)
-    keyed = [(key or page.query_id, page) for key, page in zip(keys, impressions, strict=True) if key or by_list]
-    splits = _splits(keyed) if holdout else ["train"] * len(keyed)
+    pages = [page for page in impressions if not page.sorted_by]  # who sorts by price clicks for the price
+    by_list = not any(normal_query(page.query or "") for page in pages)
+    keys = [page.query_id if by_list else normal_query(page.query or "") for page in pages]
+    pages, keys = list(compress(pages, keys)), list(filter(None, keys))
+    grade = partial(_grade, list(zip(keys, pages, strict=True)), by_list=by_list, debias=debias, confidence=confidence)
+    if not holdout:
+        return grade(["train"] * len(keys), by_time=False)
+    graded = grade(_splits(keys, [page.time for page in pages]), by_time=any(page.time for page in pages))
+    if by_list or _held_out(graded) >= _MIN_HELD_OUT:
+        return graded
+    # The last two periods may be too short to grade their queries. The whole log has nearly seven times the evidence.
+    return max(graded, grade(_splits(keys, [None] * len(keys)), by_time=False), key=_held_out)
+
+
+def _held_out(graded: ClickJudgments) -> int:
+    sizes = Counter(graded.judgments.splits.values())
+    return min(sizes["dev"], sizes["test"])
+
+
+def _grade(
+    keyed: Sequence[tuple[str, Impression]],
+    splits: Sequence[str | None],
+    *,
+    by_time: bool,
+    by_list: bool,
+    debias: bool,
+    confidence: float,
+) -> ClickJudgments:
     used = [(key, page, split) for (key, page), split in zip(keyed, splits, strict=True) if split]
 
     # Training's grades depend on the curve and the average, so those may not see the future either.
-    end = max((page.time or 0.0 for _, page, split in used if split == "train"), default=0.0)
+    end = max((page.time or 0.0 for _, page, split in used if split == "train"), default=0.0) if by_time else math.inf
     past = tally(page for _, page in keyed if (page.time or 0.0) <= end)
     bias = estimate_bias(past)
     examination = np.maximum(bias.examination, _MIN_EXAMINATION) if debias else np.ones_like(bias.examination)
@@ -81,7 +111,7 @@ def click_judgments(
     if by_list:
         pairs_seen = _grade_lists(judgments, [page for _, page, _ in used], bias)
     else:
-        counts = tally(page for _, page, _ in used) if holdout else past
+        counts = tally(page for _, page, _ in used) if by_time else past
         pairs_seen = len(counts.pairs)
         _grade_pairs(judgments, counts, bias, _average(past if past.clicks.any() else counts, bias), confidence)
 
@@ -94,14 +124,13 @@ def click_judgments(
             if page.time is not None:
                 judgments.times[key] = max(page.time, judgments.times.get(key, page.time))
     judgments.queries.update({key: found.most_common(1)[0][0] for key, found in spellings.items()})
-    return ClickJudgments(judgments, bias, len(used), pairs_seen)
+    return ClickJudgments(judgments, bias, len(used), pairs_seen, by_time)
 
 
-def _splits(keyed: Sequence[tuple[str, Impression]]) -> list[str | None]:
-    keys = [key for key, _ in keyed]
+def _splits(keys: Sequence[str], times: Sequence[float | None]) -> list[str | None]:
     gradable = sum(count * HELD_OUT_SHARE >= _MIN_VIEWS for count in Counter(keys).values())
     share = min(HELD_OUT_SHARE, _ENOUGH_HELD_OUT / max(gradable, 1))
-    return assign_splits(keys, [page.time for _, page in keyed], query_share=share)
+    return assign_splits(keys, times, query_share=share)
 
 
 def _average(counts: Tally, bias: PositionBias) -> float:

@@ -37,3 +37,8 @@ class Impression:
     scores: tuple[float, ...] = field(default=(), kw_only=True)
     feature_names: tuple[str, ...] = field(default=(), kw_only=True)
     features: Floats | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    @property
+    def sorted_by(self) -> object:
+        """The field that ordered the page in place of a ranker, if any. A searcher puts it in the context."""
+        return self.context.get("sorted_by")

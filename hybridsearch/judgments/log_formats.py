@@ -199,7 +199,9 @@ class _Reader:
             if known:  # a search box may send several requests under one id, some of them only for facets
                 page = replace(page if page.ids or not known.ids else known, query=page.query or known.query)
             self._pages[query_id, 0] = page
-        if action:
+        if action and "ordinal" not in attributes["position"]:  # UBI allows a point on the screen in its place
+            self.skipped["impression events with no ordinal"] += 1
+        elif action:
             ordinal = attributes["position"]["ordinal"]
             ordinal = int(ordinal["index"] if isinstance(ordinal, dict) else ordinal)
             if id is None or ordinal not in _PLACES:

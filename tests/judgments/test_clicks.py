@@ -10,11 +10,12 @@ from typer.testing import CliRunner
 from benchmarks.simulated_clicks import simulate_clicks
 from hybridsearch.cli.clicks import clicks
 from hybridsearch.evaluation.metrics import score_run
-from hybridsearch.judgments import Impression, Judgments, SearchLog, click_judgments, read_judgments
+from hybridsearch.judgments import Impression, Judgments, SearchLog, click_judgments, read_impressions, read_judgments
 from hybridsearch.judgments.bias import estimate_bias, tally
 from hybridsearch.model.errors import InputError
 from hybridsearch.model.plan import Plan
 from hybridsearch.model.result import Hit, SearchResult
+from tests.training.shop import open_shop
 
 # Relevance needs two features, and the old ranker knows only the first.
 FEATURES = np.random.default_rng(0).normal(size=(150, 20, 2))
@@ -97,9 +98,27 @@ def test_a_large_log_holds_out_no_more_queries_than_it_needs(monkeypatch):
     log = simulate()
     usual = click_judgments(log).judgments
     monkeypatch.setattr("hybridsearch.judgments.clicks._ENOUGH_HELD_OUT", 8)
+    monkeypatch.setattr("hybridsearch.judgments.clicks._MIN_HELD_OUT", 1)
     capped = click_judgments(log).judgments
     assert capped.split("dev") and capped.split("test")
     assert len(capped.split("train")) > 120 > len(usual.split("train"))
+
+
+def test_a_log_too_small_to_split_by_time_still_has_dev_and_test_queries():
+    log = simulate(searches=1800)
+    graded, whole = click_judgments(log), click_judgments(log, holdout=False).judgments
+    assert not graded.by_time and graded.judgments.grades == whole.grades
+    assert min(len(graded.judgments.split(name)) for name in ("dev", "test")) >= 10
+
+
+def test_clicks_on_a_page_sorted_by_a_field_are_not_relevance(tmp_path):
+    with SearchLog(tmp_path / "logs") as log, open_shop(tmp_path / "shop", on_search=log) as searcher:
+        for _ in range(8):
+            plain, worst_first = searcher.search("drill"), searcher.search("drill", sort="rating")
+            for result in (plain, worst_first):
+                log.event(result.query_id, result.hits[0].id)
+    grades = click_judgments(read_impressions(tmp_path / "logs"), holdout=False).judgments.grades["drill"]
+    assert [id for id in grades if grades[id]] == [plain.hits[0].id] != [worst_first.hits[0].id]
 
 
 def test_clicks_on_sponsored_and_pinned_hits_change_nothing():
@@ -114,7 +133,7 @@ def test_the_future_has_no_say_in_training():
     train, test = judgments.split("train"), judgments.split("test")
     end = max(train.times.values())
     assert end < min(test.times.values())
-    other_future = [replace(page, events={page.ids[-1]: "cart"}) if page.time > end + 50 else page for page in log]
+    other_future = [replace(page, events={page.ids[1]: "cart"}) if page.time > end + 50 else page for page in log]
     assert click_judgments(other_future).judgments.split("train") == train
 
 

@@ -67,3 +67,14 @@ def test_another_file_is_refused(tmp_path, text, message):
     (tmp_path / "log").write_text(text)
     with pytest.raises(InputError, match=message):
         read_impressions(tmp_path / "log")
+
+
+def test_a_ubi_impression_at_a_point_on_the_screen_is_not_damage(tmp_path):
+    seen = ubi("impression", "a", 1)
+    seen["event_attributes"]["position"] = {"xy": {"x": 40, "y": 300}}
+    (tmp_path / "events.json").write_text(lines([seen, seen]))
+    (tmp_path / "queries.json").write_text(
+        lines([{"query_id": "1", "user_query": "saw", "query_response_hit_ids": ["a", "b"]}])
+    )
+    logs = read_logs(tmp_path)
+    assert (logs.impressions[0].ids, logs.skipped) == (("a", "b"), {"impression events with no ordinal": 2})
