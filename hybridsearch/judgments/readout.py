@@ -1,7 +1,8 @@
 """What an experiment's impressions say.
 
 One user's searches are alike, so the user, `context["user"]`, is the unit of every test and interval: a keen shopper is
-one witness, not many. A search without a user stands alone. Intervals are at 95%.
+one witness, not many. A search without a user stands alone, except under interleaving: there all such searches for a
+query are shown the same list, by the same toss of the coin, and so make one witness. Intervals are at 95%.
 """
 
 import math
@@ -14,6 +15,7 @@ import numpy as np
 
 from hybridsearch.judgments.bias import EVENT_VALUES
 from hybridsearch.judgments.impressions import Impression
+from hybridsearch.judgments.splits import normal_query
 
 _Z = 1.959964
 
@@ -104,8 +106,8 @@ def _experiments(impressions: Iterable[Impression]) -> dict[str, list[list[Impre
     for page in impressions:
         if page.experiment is not None:
             user = page.context.get("user")
-            anonymous = user in (None, "")
-            groups[page.experiment][anonymous, page.query_id if anonymous else str(user)].append(page)
+            anonymous, stand_in = user in (None, ""), normal_query(page.query or "") if page.teams else page.query_id
+            groups[page.experiment][anonymous, stand_in if anonymous else str(user)].append(page)
     return {name: list(groups[name].values()) for name in sorted(groups)}
 
 

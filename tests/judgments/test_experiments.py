@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,6 +52,12 @@ def test_interleaving_counts_each_user_once():
     assert result.p_value == pytest.approx(2 * 14 / 2**13)
     assert (result.share.low, result.share.high) == pytest.approx(binomtest(12, 13).proportion_ci(method="wilson"))
     assert read_ab_tests(log) == []
+
+
+def test_equal_rankers_tie_when_shoppers_with_no_user_all_see_one_list():
+    teams = {id: ("fusion", "new")[team] for id, team in team_draft("ab", "ab", seed="no user, saw")}
+    log = [replace(page(None, {"a": "click"}, teams=teams), query_id=str(n)) for n in range(100)]
+    assert read_interleavings(log)[0].p_value == 1
 
 
 def test_equal_arms_rarely_differ_although_users_do():
