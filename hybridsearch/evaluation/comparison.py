@@ -134,7 +134,9 @@ def _evaluation(
     on_query: Callable[[], object] | None,
 ) -> Evaluation:
     if isinstance(system, Evaluation):
-        if system.judgments.grades != judgments.grades:
+        if any(
+            getattr(system.judgments, part) != getattr(judgments, part) for part in ("grades", "weights", "unjudged")
+        ):
             raise InputError(f"{system.name} was evaluated on other judgments; evaluate it again on these")
         return system
     if isinstance(system, Mapping):

@@ -1,15 +1,13 @@
 """What one system returned for some judged queries, and the figures that follow from it."""
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from hybridsearch.evaluation.metrics import Scores, score_run
+from hybridsearch.evaluation.metrics import Scores, mean, score_run
 from hybridsearch.evaluation.runs import Run
 from hybridsearch.evaluation.traffic import head_and_tail
 from hybridsearch.judgments.judgments import Judgments
@@ -104,8 +102,8 @@ class Evaluation:
 
         scores = self.organic if organic else self.whole
         whole, judged = among(scores, NDCG), among(self.judged, NDCG)
-        recall, mrr, hole = (_mean(among(scores, name)) for name in (f"recall@{DEPTH}", "mrr", f"hole@{TOP}"))
-        return Figures(len(whole), _mean(whole), recall, mrr, hole, len(judged), _mean(judged))
+        recall, mrr, hole = (mean(among(scores, name)) for name in (f"recall@{DEPTH}", "mrr", f"hole@{TOP}"))
+        return Figures(len(whole), mean(whole), recall, mrr, hole, len(judged), mean(judged))
 
     def by_intent(self) -> dict[str, Figures]:
         """The commonest first."""
@@ -127,7 +125,7 @@ class Evaluation:
         placements = {}
         for kind, hits in found.items():
             gains = [gain for gain in hits if gain is not None]
-            placements[kind] = Placement(len(hits), len(gains), _mean([gain > 0 for gain in gains]), _mean(gains))
+            placements[kind] = Placement(len(hits), len(gains), mean([gain > 0 for gain in gains]), mean(gains))
         return placements
 
     def worst(self, count: int = 10) -> list[str]:
@@ -162,7 +160,3 @@ def latency_of(totals_ms: Collection[float], ranking_ms: Collection[float]) -> L
         return None
     p50, p95 = np.percentile(list(totals_ms), [50, 95]).tolist()
     return Latency(p50, p95, float(np.median(list(ranking_ms))))
-
-
-def _mean(values: Collection[float]) -> float:
-    return fmean(values) if values else math.nan

@@ -1,10 +1,11 @@
 """nDCG, recall, MRR and Hole, by trec_eval's conventions.
 
 A document is relevant if its gain is above 0, and an unjudged one has gain 0. A query missing from the run scores 0.
+Where judgments have weights, which trec_eval knows nothing of, nDCG follows them as training does.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from statistics import fmean
@@ -13,6 +14,7 @@ from hybridsearch.judgments.judgments import Judgments
 from hybridsearch.model.errors import ConfigError
 
 Grades = Mapping[str, float]
+Weigher = Callable[[str], float]
 
 DEFAULT_METRICS = ("ndcg@10", "recall@100", "mrr", "hole@10")
 
@@ -31,13 +33,22 @@ def dcg(gains: Iterable[float], weights: Iterable[float] | None = None, k: float
     return total
 
 
-def ndcg(ranking: Sequence[str], grades: Grades, k: int | None = 10) -> float:
+def ideal_dcg(grades: Grades, weigh: Weigher, k: float) -> float:
+    best = sorted(grades, key=grades.__getitem__, reverse=True)
+    return dcg(map(grades.__getitem__, best), map(weigh, best), k)
+
+
+def ndcg(ranking: Sequence[str], grades: Grades, k: int | None = 10, *, weigh: Weigher = lambda _: 1.0) -> float:
     """The ranking's `dcg`, over that of the best order of all judged documents.
 
     0 where nothing is relevant (Järvelin and Kekäläinen 2002; trec_eval's `ndcg_cut`).
     """
-    ideal = dcg(sorted(grades.values(), reverse=True)[:k])
-    return dcg(grades.get(id, 0.0) for id in ranking[:k]) / ideal if ideal else 0.0
+    depth = math.inf if k is None else k
+    found, ideal = (
+        dcg((grades.get(id, 0.0) for id in ranking), map(weigh, ranking), depth),
+        ideal_dcg(grades, weigh, depth),
+    )
+    return min(found / ideal, 1.0) if ideal else 0.0  # under unequal weights, the order by gain is only nearly the best
 
 
 def recall(ranking: Sequence[str], grades: Grades, k: int | None = 100) -> float:
@@ -56,7 +67,16 @@ def hole(ranking: Sequence[str], grades: Grades, k: int | None = 10) -> float:
     return sum(id not in grades for id in ranking[:k]) / (k or len(ranking) or 1)
 
 
-_METRICS = {"ndcg": ndcg, "recall": recall, "mrr": reciprocal_rank, "hole": hole}
+_METRICS: dict[str, Callable[[Sequence[str], Grades, int | None], float]] = {
+    "ndcg": ndcg,
+    "recall": recall,
+    "mrr": reciprocal_rank,
+    "hole": hole,
+}
+
+
+def mean(values: Collection[float]) -> float:
+    return fmean(values) if values else math.nan
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +90,7 @@ class Scores:
     @property
     def means(self) -> dict[str, float]:
         """NaN for a metric that no query counts towards."""
-        return {name: fmean(values.values()) if values else math.nan for name, values in self.per_query.items()}
+        return {name: mean(values.values()) for name, values in self.per_query.items()}
 
 
 def score_run(
@@ -99,6 +119,8 @@ def score_run(
         queries += 1
         ranking = [id for id in dict.fromkeys(run.get(query_id, ())) if not judged_only or id in grades]
         for name, (measure, k) in measures.items():
-            if measure is not recall or any(gain > 0 for gain in grades.values()):
+            if measure is ndcg:
+                per_query[name][query_id] = ndcg(ranking, grades, k, weigh=judgments.weigher(query_id))
+            elif measure is not recall or any(gain > 0 for gain in grades.values()):
                 per_query[name][query_id] = measure(ranking, grades, k)
     return Scores(per_query, queries, judgments.gains)

@@ -9,7 +9,7 @@ from hybridsearch.evaluation.comparison import Comparison
 from hybridsearch.evaluation.evaluation import NDCG, Evaluation
 from hybridsearch.evaluation.sponsorship import SponsorCurve
 from hybridsearch.evaluation.tables import comparison_table, evaluation_tables, figure
-from hybridsearch.model.errors import InputError
+from hybridsearch.judgments.writing import writing
 
 _FEATURES = 20
 _TICKS = 4
@@ -59,7 +59,5 @@ def write_report(
         axis=_Axis.around,
         scores=evaluation.judged.per_query[NDCG] | evaluation.whole.per_query[NDCG],
     )
-    try:
+    with writing("the report", path):
         Path(path).write_text(html, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot write the report to {path}: {error.strerror}; choose another path") from error

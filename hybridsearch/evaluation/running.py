@@ -47,7 +47,7 @@ def evaluate(
     intents, sponsored, titles, totals_ms, ranking_ms = {}, {}, {}, [], []
     missing: set[str] = set()
     for query_id, text in judgments.queries.items():
-        context, shown = judgments.contexts.get(query_id), []
+        context, shown = judgments.context(query_id), []
         with _naming(query_id, text):
             if text.strip():
                 started = time.perf_counter()

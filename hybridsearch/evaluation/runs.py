@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from hybridsearch.judgments.writing import writing
 from hybridsearch.model.errors import InputError
 from hybridsearch.text.tables import open_text
 
@@ -20,15 +21,12 @@ _ESCAPED = re.compile(r"\\u([0-9a-f]{4})")
 def write_run(path: str | Path, run: Mapping[str, Sequence[str]], *, name: str = "hybridsearch") -> None:
     """trec_eval orders by score and ignores the rank, so the scores written are whole numbers that strictly fall."""
     tag = _escape(name)
-    try:
-        with Path(path).open("w", encoding="utf-8", newline="\n") as file:
-            for query_id, ranking in run.items():
-                query, ids = _escape(query_id), dict.fromkeys(ranking)
-                file.writelines(
-                    f"{query} Q0 {_escape(id)} {rank} {len(ids) - rank + 1} {tag}\n" for rank, id in enumerate(ids, 1)
-                )
-    except OSError as error:
-        raise InputError(f"cannot write the run to {path}: {error.strerror}; choose another path") from error
+    with writing("the run", path), Path(path).open("w", encoding="utf-8", newline="\n") as file:
+        for query_id, ranking in run.items():
+            query, ids = _escape(query_id), dict.fromkeys(ranking)
+            file.writelines(
+                f"{query} Q0 {_escape(id)} {rank} {len(ids) - rank + 1} {tag}\n" for rank, id in enumerate(ids, 1)
+            )
 
 
 def read_run(path: str | Path) -> Run:

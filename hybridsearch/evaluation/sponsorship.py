@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from hybridsearch.evaluation.evaluation import TOP
+from hybridsearch.evaluation.evaluation import DEPTH, TOP
 from hybridsearch.evaluation.metrics import dcg, ndcg
 from hybridsearch.evaluation.running import TIMEOUT_S, choose_ranker
 from hybridsearch.judgments.judgments import Judgments
@@ -49,12 +49,11 @@ def sponsor_curve(
     ranker: Ranker | str | None = None,
     mode: Mode | None = None,
     weights: Sequence[float] = WEIGHTS,
-    seed: int = 0,
 ) -> SponsorCurve:
     """nDCG@10 under `blend = {bid = weight}`, for each weight. The location's other rules apply as usual.
 
     It covers the queries that a sponsor rule applies to, with that rule's bids, floor and cap. If there are none, it
-    covers every query, and a tenth of the products, chosen by `seed`, bid between 0 and 1.
+    covers every query, and a tenth of the products, always the same, bid between 0 and 1.
     """
     if not all(0 <= weight <= 1 for weight in weights):
         raise ConfigError(f"the weights are {list(weights)}; each must be from 0 to 1")
@@ -67,23 +66,25 @@ def sponsor_curve(
     rows: dict[float, list[tuple[float, int, float]]] = {weight: [] for weight in weights}
     for query_id, text in (own or texts).items():
         clock = Clock(TIMEOUT_S, strict=True)
-        request = Request(text, mode=mode, ranker=chosen, context=judgments.contexts.get(query_id, {}))
+        request = Request(text, mode=mode, ranker=chosen, context=judgments.context(query_id))
         window = open_window(snapshot, request, clock)
         scores, ids = rank(snapshot, request, window, clock).scores, window.candidates.ids
-        sponsor = window.actions.sponsor or _simulated(ids, seed)
+        sponsor = window.actions.sponsor or _simulated(ids)
+        grades, weigh = judgments.grades.get(query_id, {}), judgments.weigher(query_id)
         for weight, found in rows.items():
             blended = sponsor and sponsor.model_copy(update={"blend": {"bid": weight}, "factor": None, "slots": ()})
             actions = replace(window.actions, sponsor=blended)
             order = arrange(window.candidates, scores, window.matched, window.shown, actions)
-            top = (order.matches + ([] if window.gibberish else order.related))[:TOP]
+            shown = (order.matches + ([] if window.gibberish else order.related))[:DEPTH]
+            top = shown[:TOP]
             bids = [sponsor.bids[ids[at]] if sponsor and at in order.sponsored else 0 for at in top]
-            relevance = ndcg([ids[at] for at in top], judgments.grades.get(query_id, {}), TOP)
+            relevance = ndcg([ids[at] for at in shown], grades, TOP, weigh=weigh)
             found.append((relevance, sum(at in order.sponsored for at in top), dcg(bids)))
     points = [Point(weight, *map(fmean, zip(*found, strict=True))) for weight, found in rows.items() if found]
     return SponsorCurve(points, len(own or texts), not own, judgments.gains)
 
 
-def _simulated(ids: Sequence[str], seed: int) -> Sponsor | None:
-    draws = {id: stable_fraction(f"{seed} {id}") / BIDDERS for id in ids}
+def _simulated(ids: Sequence[str]) -> Sponsor | None:
+    draws = {id: stable_fraction(f"0 {id}") / BIDDERS for id in ids}
     bids = {id: 1 - draw for id, draw in draws.items() if draw < 1}
     return Sponsor(bids=bids, blend={"bid": 0}) if bids else None

@@ -34,7 +34,9 @@ def figure(value: float, spec: str = ".4f") -> str:
 
 
 def gains_note(evaluation: Evaluation) -> str:
-    return f"Gains: {evaluation.judgments.gains}."
+    judgments = evaluation.judgments
+    weighted = " nDCG follows the judgments' weights." if judgments.weights or judgments.unjudged else ""
+    return f"Gains: {judgments.gains}.{weighted}"
 
 
 def evaluation_tables(evaluation: Evaluation) -> list[Table]:

@@ -3,11 +3,10 @@
 import csv
 from pathlib import Path
 
-import orjson
-
 from hybridsearch.evaluation.evaluation import TOP, Evaluation
 from hybridsearch.judgments.formats import read_rows
-from hybridsearch.judgments.rows import text_cell
+from hybridsearch.judgments.rows import context_cell, text_cell
+from hybridsearch.judgments.writing import writing
 from hybridsearch.model.errors import InputError
 
 _COLUMNS = ("query", "id", "grade", "title", "rank", "query_id", "split", "context")
@@ -23,21 +22,15 @@ def write_unjudged(path: str | Path, evaluation: Evaluation) -> int:
     rows = []
     for query_id, ids in evaluation.run.items():
         query, context = text_cell(judgments.queries[query_id]), judgments.contexts.get(query_id)
-        about = [
-            text_cell(query_id),
-            judgments.splits.get(query_id, ""),
-            "" if context is None else orjson.dumps(dict(context), default=str).decode(),
-        ]
+        about = [text_cell(query_id), judgments.splits.get(query_id, ""), context_cell(context)]
         rows += [
             [query, text_cell(id), "", text_cell(evaluation.titles.get(id, "")), rank, *about]
             for rank, id in enumerate(ids[:TOP], 1)
             if id not in judgments.grades.get(query_id, ())
         ]
-    try:
-        with path.open("w", encoding="utf-8-sig", newline="") as file:  # without the mark, Excel garbles accents
-            csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([_COLUMNS, *rows])
-    except OSError as error:
-        raise InputError(f"cannot write the unjudged hits to {path}: {error.strerror}; choose another path") from error
+    # Without the byte order mark, Excel garbles accents.
+    with writing("the unjudged hits", path), path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([_COLUMNS, *rows])
     return len(rows)
 
 

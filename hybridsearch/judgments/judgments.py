@@ -1,6 +1,6 @@
 """Judgments: how relevant some documents are to some queries."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -49,6 +49,18 @@ class Judgments:
     def split_keys(self) -> dict[str, str]:
         """For each query, what it shares with any other that must be on the same side of a split."""
         return {query_id: normal_query(text) or query_id for query_id, text in self.queries.items()}
+
+    def weigher(self, query_id: str) -> Callable[[str], float]:
+        """Gives any document's weight under this query, judged or not, from 0 to 1."""
+        grades, given = self.grades.get(query_id, {}), self.weights.get(query_id, {})
+        largest = max([1, *given.values()])
+        unjudged = min(self.unjudged.get(query_id, 1) / largest, 1)
+        return lambda id: given.get(id, 1) / largest if id in grades else unjudged
+
+    def context(self, query_id: str) -> dict[str, Any]:
+        """To search with. `now` makes a product as old as it was when it was judged."""
+        then = {"now": self.times[query_id]} if query_id in self.times else {}
+        return {**then, **self.contexts.get(query_id, {})}
 
     def select(self, query_ids: Iterable[str]) -> "Judgments":
         """These queries only, in this order."""

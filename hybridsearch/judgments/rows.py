@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+import orjson
+
 # The names that the formats give each column, best first.
 COLUMNS = {
     "query": ("query", "query_text", "search_term", "user_query", "keywords"),
@@ -59,6 +61,10 @@ def text_cell(text: str) -> str:
 def cell_text(cell: str) -> str:
     """The inverse of `text_cell`."""
     return cell[1:] if cell.startswith("'") and _NOT_TEXT.match(cell) else cell
+
+
+def context_cell(context: Mapping[str, Any] | None) -> str:
+    return "" if context is None else orjson.dumps(dict(context), default=str).decode()
 
 
 def number(text: str) -> float | None:

@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import orjson
-
 from hybridsearch.judgments.judgments import Judgments
-from hybridsearch.judgments.rows import find_columns, text_cell
+from hybridsearch.judgments.rows import context_cell, find_columns, text_cell
 from hybridsearch.judgments.splits import normal_query
 from hybridsearch.model.errors import InputError
 from hybridsearch.model.schema import plain_name
@@ -39,7 +37,7 @@ def write_judgments(path: str | Path, judgments: Judgments) -> None:
     }
     columns = _PLAIN + [name for name, used in optional.items() if used]
     draft = path.with_name(f".{uuid4().hex}.tmp")
-    with _writing(path):
+    with writing("judgments", path):
         try:
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.write(",".join(columns) + "\r\n")
@@ -55,7 +53,7 @@ def append_judgment(path: str | Path, query: str, id: str, grade: float) -> None
     if not (query.strip() and id.strip() and 0 <= grade < math.inf):
         raise InputError(f"cannot record {query!r}, {id!r}, {grade!r}; give a query, an id and a grade of 0 or more")
     path, text = Path(path), io.StringIO()
-    with _writing(path), path.open("a+b", buffering=0) as file:
+    with writing("judgments", path), path.open("a+b", buffering=0) as file:
         if file.seek(0, os.SEEK_END):
             separator, names = appendable_header(path)
             file.seek(-1, os.SEEK_END)
@@ -79,7 +77,7 @@ def _rows(judgments: Judgments) -> Iterator[dict[str, Any]]:
             "count": judgments.counts.get(query_id),
             "time": None if time is None else datetime.fromtimestamp(time, UTC).isoformat(),
             "split": judgments.splits.get(query_id),
-            "context": None if context is None else orjson.dumps(dict(context), default=str).decode(),
+            "context": context_cell(context),
             "gains": text_cell(judgments.gains),
         }
         weights = judgments.weights.get(query_id, {})
@@ -99,8 +97,9 @@ def appendable_header(path: Path) -> tuple[str, list[str]]:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(what: str, path: str | Path) -> Iterator[None]:
+    """Turns the disk's refusal into a one-line error."""
     try:
         yield
     except OSError as error:
-        raise InputError(f"cannot write judgments to {path}: {error.strerror}; choose another path") from error
+        raise InputError(f"cannot write {what} to {path}: {error.strerror}; choose another path") from error

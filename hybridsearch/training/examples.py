@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from hybridsearch.evaluation.metrics import dcg
+from hybridsearch.evaluation.metrics import dcg, ideal_dcg
 from hybridsearch.judgments import Judgments
 from hybridsearch.model.arrays import Floats, Mask, quantise
 from hybridsearch.model.errors import RankerError
@@ -43,15 +43,12 @@ class Labels:
 
     @classmethod
     def of(cls, judgments: Judgments, query_id: str, ids: Sequence[str], matched: Mask) -> Self:
-        grades, given = judgments.grades.get(query_id, {}), judgments.weights.get(query_id, {})
-        largest = max([1, *given.values()])
-        trust = {id: given.get(id, 1) / largest for id in sorted(grades, key=grades.__getitem__, reverse=True)}
-        unjudged = min(judgments.unjudged.get(query_id, 1) / largest, 1)
+        grades, weigh = judgments.grades.get(query_id, {}), judgments.weigher(query_id)
         return cls(
             gains=np.array([grades.get(id, 0) for id in ids], np.float32),
-            weights=np.array([trust.get(id, unjudged) for id in ids], np.float32),
+            weights=np.array([weigh(id) for id in ids], np.float32),
             matched=matched,
-            ideal=dcg(map(grades.__getitem__, trust), trust.values(), DEPTH),
+            ideal=ideal_dcg(grades, weigh, DEPTH),
         )
 
     @property
@@ -75,8 +72,7 @@ class Judged:
 def judged_windows(snapshot: Snapshot, judgments: Judgments) -> Iterator[Judged]:
     """A query with no text, from a list that shoppers browsed, has the documents of that list as its candidates."""
     for query_id, text in judgments.queries.items():
-        grades = judgments.grades.get(query_id, {})
-        context = {"now": judgments.times.get(query_id), **judgments.contexts.get(query_id, {})}
+        grades, context = judgments.grades.get(query_id, {}), judgments.context(query_id)
         include = () if text.strip() else list(grades)[:MAX_RERANK_IDS]
         window = open_window(snapshot, Request(text, context=context), Clock(_TIMEOUT_S, strict=True), include=include)
         if len(window.candidates):

@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hybridsearch import HybridSearcher, HybridSearchError, read_judgments
-from hybridsearch.evaluation import Evaluation, evaluate, write_unjudged
+from hybridsearch.evaluation import Evaluation, evaluate, sponsor_curve, write_unjudged
 from hybridsearch.evaluation.traffic import head_and_tail
 from hybridsearch.judgments import Judgments
 from hybridsearch.model.errors import InputError, QueryError
+from hybridsearch.ranking.fusion import FUSION
+from hybridsearch.training.ranker import ndcg_by_query
 from tests.evaluation.shop import PRODUCTS, Oracle
 from tests.indexing.shops import WordEncoder
 
@@ -114,3 +116,27 @@ def test_unjudged_hits_read_back_once_graded_and_are_then_never_overwritten(tmp_
     assert read_judgments(path, split="test") == replace(judgments, grades={"007": {"0042": 3}})
     with pytest.raises(InputError, match="would be overwritten"):
         write_unjudged(path, evaluation)
+
+
+def test_weighted_judgments_score_as_they_do_for_promotion(searcher, judgments):
+    weights = {key: {id: 0.2 + len(id) / 10 for id in grades} for key, grades in judgments.grades.items()}
+    weighted = replace(judgments, weights=weights, unjudged=dict.fromkeys(weights, 0.05))
+    found = evaluate(searcher, weighted, ranker="fusion").whole
+    promotion = ndcg_by_query(searcher.snapshot(), [FUSION], weighted)["fusion"]
+    assert found.per_query["ndcg@10"] == pytest.approx({key: min(each, 1) for key, each in promotion.items()}, abs=1e-5)
+    assert found.means["ndcg@10"] > evaluate(searcher, judgments, ranker="fusion").figures().ndcg + 0.1
+    assert sponsor_curve(searcher, weighted, weights=[0]).points[0].ndcg == pytest.approx(found.means["ndcg@10"])
+
+
+def test_features_see_the_time_of_the_judgments_as_in_training(searcher):
+    class Clockwatcher:
+        name, seen = "clockwatcher", ()
+
+        def score(self, features):
+            self.seen += (features.candidates.context.get("now"),)
+            return features["lexical"]
+
+    evaluate(
+        searcher, Judgments({"q": "drill"}, {"q": {"p1": 1}}, times={"q": 1.7e9}), ranker=(ranker := Clockwatcher())
+    )
+    assert ranker.seen == (1.7e9, 1.7e9)

@@ -20,7 +20,7 @@ def test_simulated_bids_start_from_the_evaluation_and_say_what_they_are(searcher
     evaluation, curve = evaluate(searcher, judgments), sponsor_curve(searcher, judgments)
     assert curve.simulated and curve.points[0].ndcg == pytest.approx(evaluation.figures().ndcg)
     assert curve.points[-1].exposure > curve.points[0].exposure
-    assert curve == sponsor_curve(searcher, judgments) != sponsor_curve(searcher, judgments, seed=1)
+    assert curve == sponsor_curve(searcher, judgments)
     page = _page(tmp_path, evaluation, curve=curve)
     assert "simulated bids" in page.text() and f"{evaluation.figures().ndcg:.4f}" in page.text()
     heights = [float(circle.attributes["cy"]) for circle in page.css("svg circle")]
