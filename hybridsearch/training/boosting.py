@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from hybridsearch.encoders.cores import run_on_cores
 from hybridsearch.model.arrays import Floats, Mask
+from hybridsearch.model.errors import RankerError
 from hybridsearch.ranking.boosted import FUSION_WEIGHT
 from hybridsearch.ranking.forest import Forest
 from hybridsearch.training.examples import Judged, Labels
@@ -67,7 +69,10 @@ class Rows:
 
     def add(self, judged: Judged) -> None:
         if judged.labels.differ:
-            self.matrices.append(judged.table.matrix(self.names))
+            matrix = judged.table.matrix(self.names)
+            for name in compress(self.names, np.isinf(matrix).any(axis=0)):  # XGBoost refuses it, without a name
+                raise RankerError(f"the feature {name!r} is infinite for some candidate; make it finite, or NaN")
+            self.matrices.append(matrix)
             self.labels.append(judged.labels)
 
     def only(self, names: Sequence[str]) -> Self:

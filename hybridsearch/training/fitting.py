@@ -59,6 +59,10 @@ def fit_ranker(
     started = time.monotonic()
     for group in set(leave_out) - set(GROUPS):
         raise ConfigError(f"unknown group of features {group!r}; {hint(group, GROUPS)}")
+    if len(train) < MIN_QUERIES:
+        raise TooFewJudgmentsError(
+            f"too few judgments: {len(train)} training queries, and a ranker needs {MIN_QUERIES}"
+        )
     model = CrossEncoder.load(cross_encoder) if cross_encoder else None
     seen = known_queries(snapshot)
     dev = without(dev, fitted_queries([model]))

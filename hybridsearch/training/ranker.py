@@ -1,6 +1,6 @@
 """Train a ranker, store it, and promote it if it wins on queries that it has never seen."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -23,11 +23,12 @@ from hybridsearch.training.fitting import (
     Report,
     TooFewJudgmentsError,
     fit_ranker,
+    fitted_queries,
     known_queries,
     without,
 )
 
-MAX_P_VALUE = 0.2  # two-sided, so a ranker that is no better is promoted at most one time in ten
+_MAX_P_VALUE = 0.2  # two-sided, so a ranker that is no better is promoted at most one time in ten
 _HELD_OUT_SHARE = 0.3  # of the training queries, where there are too few dev queries
 _ENOUGH_DEV_QUERIES = 200
 
@@ -86,14 +87,12 @@ def train(
     except TooFewJudgmentsError as error:
         return TrainReport(None, False, active.name, f"{error}; keeping {active.name}", judgments.gains)
 
-    held_out = without(held_out, known_queries(snapshot))
+    held_out = without(held_out, known_queries(snapshot) | fitted_queries([ranker.cross_encoder]))
     progress(f"comparing on {len(held_out):,} held-out queries")
     scores = ndcg_by_query(snapshot, [ranker, *{FUSION.name: FUSION, active.name: active}.values()], held_out)
-    means = {each: sum(found.values()) / max(len(found), 1) for each, found in scores.items()}
+    means, summary = summarise(scores, held_out)
     differences = {other: paired_bootstrap(found, scores[name]) for other, found in scores.items() if other != name}
-    unbeaten = [other for other, lead in differences.items() if not (lead.mean > 0 and lead.p_value <= MAX_P_VALUE)]
-    figures = ", ".join(f"{each} {mean:.4f}" for each, mean in means.items())
-    summary = f"nDCG@10 on {len(held_out):,} held-out queries ({judgments.gains} gains): {figures}"
+    unbeaten = [other for other, lead in differences.items() if not wins(lead)]
     rankers.add_ranker(snapshot.store, name, ranker.to_bytes(), summary=summary, model=pack(ranker.cross_encoder))
     if promoted := promote and not unbeaten:
         rankers.promote(snapshot.store, name)
@@ -134,3 +133,14 @@ def ndcg_by_query(snapshot: Snapshot, systems: Sequence[Ranker], judgments: Judg
             found = system.score(feature_table(snapshot, judged.table.candidates))
             scores[system.name][judged.query_id] = judged.labels.ndcg(np.asarray(found, np.float32))
     return scores
+
+
+def wins(lead: Difference) -> bool:
+    return lead.mean > 0 and lead.p_value <= _MAX_P_VALUE
+
+
+def summarise(scores: Mapping[str, Mapping[str, float]], held_out: Judgments) -> tuple[dict[str, float], str]:
+    """Each system's mean, and the line that is stored with the ranker."""
+    means = {name: sum(found.values()) / max(len(found), 1) for name, found in scores.items()}
+    figures = ", ".join(f"{name} {mean:.4f}" for name, mean in means.items())
+    return means, f"nDCG@10 on {len(held_out):,} held-out queries ({held_out.gains} gains): {figures}"

@@ -38,7 +38,7 @@ from hybridsearch.training.fitting import (
     known_queries,
     without,
 )
-from hybridsearch.training.ranker import MAX_P_VALUE, divide, ndcg_by_query
+from hybridsearch.training.ranker import divide, ndcg_by_query, summarise, wins
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,12 +105,8 @@ def _decide(
     (old,) = ndcg_by_query(live, [live.active_ranker()], held_out).values()
     (new,) = ndcg_by_query(candidate, [ranker], held_out).values()
     lead = paired_bootstrap(old, new)
-    means = {side: sum(found.values()) / max(len(found), 1) for side, found in (("live", old), ("candidate", new))}
-    summary = (
-        f"nDCG@10 on {len(held_out):,} held-out queries ({held_out.gains} gains): "
-        f"live {means['live']:.4f}, candidate {means['candidate']:.4f}"
-    )
-    if not (lead.mean > 0 and lead.p_value <= MAX_P_VALUE):
+    means, summary = summarise({"live": old, "candidate": new}, held_out)
+    if not wins(lead):
         return RetrainReport(f"{summary}; no gain beyond noise, so nothing was changed", ndcg=means, difference=lead)
 
     def promote_ranker() -> None:

@@ -94,11 +94,24 @@ def test_contributions_add_up_to_the_score(trained):
         assert sum(verdict.contributions.values()) == pytest.approx(verdict.score, abs=1e-4)
 
 
-def test_too_few_judgments_keep_fusion(shop):
-    report = train(shop, judgments(limit=20))
+@pytest.mark.parametrize("queries", [2, 20])
+def test_too_few_judgments_keep_fusion(shop, queries):
+    report = train(shop, judgments(limit=queries))
     assert (report.name, report.promoted, report.active) == (None, False, "fusion")
     assert "too few judgments" in report.reason
     assert shop.snapshot().head.rankers == ()
+
+
+def test_an_infinite_feature_is_named(tmp_path):
+    with pytest.raises(RankerError, match="'log_stock' is infinite"):
+        train(open_shop(tmp_path, features=[Formula("log_stock", lambda _: -math.inf)]), judgments())
+
+
+def test_a_query_that_the_cross_encoder_fitted_has_no_say_in_promotion(shop, monkeypatch):
+    _, _, held_out = divide(judgments())
+    fitted = {fitting.query_digest(text) for text in list(held_out.queries.values())[3:]}
+    monkeypatch.setattr("hybridsearch.training.ranker.fitted_queries", lambda models: fitted)
+    assert train(shop, judgments()).differences["fusion"].queries == 3
 
 
 def test_a_ranker_that_learned_noise_is_stored_and_not_promoted(shop):
