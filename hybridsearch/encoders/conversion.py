@@ -1,6 +1,8 @@
 """From a model's weights to the graph that we run. Only the first load of a model imports this."""
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
@@ -30,7 +32,7 @@ def convert(files: ModelFiles, output: Output, precision: Precision, tokenizer: 
         samples = [tokenizer.encode(text) for text in QUERIES + DOCUMENTS]
 
     def write_and_run(scheme: Scheme) -> Floats:
-        _build(files, output, scheme).save(folder)
+        _build(files, output, scheme, folder).save(folder)
         session = Session(folder)
         rows = [np.atleast_2d(session.run(*sample)) for sample in samples]
         return np.array([row[0] if output == "first_state" else row.mean(axis=0) for row in rows])
@@ -47,15 +49,26 @@ def _is_close(output: Output, exact: Floats, rounded: Floats) -> bool:
     return bool(((exact * rounded).sum(axis=1) / lengths).mean() >= _MIN_MEAN_COSINE)
 
 
-def _build(files: ModelFiles, output: Output, scheme: Scheme) -> Graph:
+def _build(files: ModelFiles, output: Output, scheme: Scheme, scratch: Path) -> Graph:
     if files.weights.name == SAFETENSORS:
         return Bert(files, scheme).build(output)
-    model = onnx.load(files.weights)
+    model = _read_onnx(files, scratch)
     _keep_output(files, model, output)
     graph = Graph(model, scheme)
     if scheme != "fp32":
         _quantise_products(graph)
     return graph
+
+
+def _read_onnx(files: ModelFiles, scratch: Path) -> onnx.ModelProto:
+    """From copies: onnx refuses the links of the hub's cache, and only these files are hashed and packed."""
+    with TemporaryDirectory(dir=scratch) as folder:
+        for path in files.weight_paths:
+            shutil.copyfile(path, Path(folder, path.name))
+        try:
+            return onnx.load(Path(folder, files.weights.name))
+        except onnx.checker.ValidationError as error:
+            raise files.refusal("lacks its graph's external data; export it with that in model.onnx_data") from error
 
 
 def _keep_output(files: ModelFiles, model: onnx.ModelProto, output: Output) -> None:

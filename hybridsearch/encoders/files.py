@@ -85,10 +85,14 @@ class ModelFiles:
         )
 
     @cached_property
+    def weight_paths(self) -> list[Path]:
+        """The weights, and any external data of an ONNX graph."""
+        return sorted(self.weights.parent.glob(f"{self.weights.name}*"))
+
+    @cached_property
     def paths(self) -> list[Path]:
         """Every file that the model needs, in a fixed order."""
-        small = [path for pattern in SMALL_FILES for path in sorted(self.folder.glob(pattern))]
-        return [*small, *sorted(self.weights.parent.glob(f"{self.weights.name}*"))]  # with ONNX's external data
+        return [path for pattern in SMALL_FILES for path in sorted(self.folder.glob(pattern))] + self.weight_paths
 
     @cached_property
     def weights_digest(self) -> str:

@@ -61,4 +61,4 @@ class OnnxEncoder:
         vector: Floats = states[0] if self.recipe.pooling == "cls" else states.sum(axis=0) / len(states)
         for layer in self.recipe.head:
             vector = layer(vector)
-        return vector
+        return vector[: self.recipe.dimensions]

@@ -10,7 +10,7 @@ _CHARACTERS_PER_TOKEN = (7, 32, 512)
 
 
 class Tokenizer:
-    """Text that spells a special token, such as "[SEP]", stays text."""
+    """Text that spells a special token, such as "[SEP]", stays text, unless a Unigram vocabulary has it as a piece."""
 
     def __init__(self, files: ModelFiles, token_limit: int) -> None:
         import tokenizers

@@ -45,6 +45,23 @@ def test_vectors(tmp_path, architecture, pooling, dense):
     np.testing.assert_allclose(ours.encode_documents(TEXTS), original.encode_document(TEXTS), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{"truncate_dim": 12}, {"prompts": {"query": "query: "}, "default_prompt_name": "query"}],
+    ids=["truncated", "default prompt"],
+)
+def test_the_models_own_settings(tmp_path, settings):
+    base = save_transformer(tmp_path / "base", "bert", transformers.AutoModel)
+    original = st.SentenceTransformer(modules=[modules.Transformer(base), modules.Pooling(32)], **settings)
+    original.save(str(tmp_path / "saved"), create_model_card=False)
+    ours = OnnxEncoder.load(tmp_path / "saved", precision="fp32")
+    for found, encode in (
+        (ours.encode_queries, original.encode_query),
+        (ours.encode_documents, original.encode_document),
+    ):
+        np.testing.assert_allclose(found(TEXTS), encode(TEXTS, normalize_embeddings=True), atol=1e-5)
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_cross_encoder_scores(tmp_path, architecture):
     base = save_transformer(tmp_path / "base", architecture, transformers.AutoModelForSequenceClassification)

@@ -3,14 +3,24 @@ import sys
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 from hybridsearch.encoders import OnnxEncoder, load_encoder
 from hybridsearch.model.errors import EncoderError
-from tests.encoders.tiny_models import edit_json, edit_weights, forward, random_words, write_encoder, write_json
+from tests.encoders.tiny_models import (
+    VOCABULARY,
+    edit_json,
+    edit_weights,
+    forward,
+    random_words,
+    write_encoder,
+    write_json,
+)
 
 pytestmark = pytest.mark.usefixtures("cache")
 
@@ -92,6 +102,16 @@ def test_weights_saved_again_in_the_same_folder_are_used(folder):
         (lambda f: edit_json(f / "1_Pooling/config.json", pooling_mode_max_tokens=True), "mean or CLS"),
         (lambda f: write_json(f / "modules.json", [{"path": "", "type": "mine.Transformer"}]), "has the modules"),
         (lambda f: write_json(f / "modules.json", [{}]), "malformed"),
+        (lambda f: edit_json(f / "config_sentence_transformers.json", prompts=["query: "]), "malformed"),
+        (lambda f: edit_json(f / "sentence_bert_config.json", query_length=8), "sets query_length"),
+        (
+            lambda f: edit_json(f / "sentence_bert_config.json", processing_kwargs={"text": {"max_length": 8}}),
+            "sets processing_kwargs",
+        ),
+        (
+            lambda f: edit_json(write_encoder(f, dense=True) / "2_Dense/config.json", module_output_name="scores"),
+            "Dense module",
+        ),
     ],
 )
 def test_a_model_that_cannot_be_run_faithfully_is_refused(folder, cache, damage, message):
@@ -100,6 +120,35 @@ def test_a_model_that_cannot_be_run_faithfully_is_refused(folder, cache, damage,
         load_encoder(folder)
     assert "\n" not in str(caught.value)
     assert not list(cache.glob("graphs/*"))
+
+
+def export_with_external_data(folder, name):
+    """In place of the weights, a graph that looks each token up in the table that is returned."""
+    table = np.random.default_rng(0).normal(size=(len(VOCABULARY), 32)).astype(np.float32)
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["table", "input_ids"], ["last_hidden_state"])],
+        "lookup",
+        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, None])],
+        [helper.make_tensor_value_info("last_hidden_state", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(table, "table")],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, location=name)
+    (folder / "model.safetensors").unlink()
+    return table
+
+
+def test_external_data_may_be_a_link_as_in_the_hubs_cache(folder, tmp_path):
+    table = export_with_external_data(folder, "model.onnx_data")
+    (folder / "model.onnx_data").symlink_to((folder / "model.onnx_data").rename(tmp_path / "blob"))
+    expected = table[[VOCABULARY.index(token) for token in ("[CLS]", "oak", "[SEP]")]].mean(axis=0)
+    assert load_encoder(folder).encode_queries(["oak"])[0] @ expected / np.linalg.norm(expected) > 0.9999
+
+
+def test_external_data_that_the_index_would_not_store_is_refused(folder):
+    export_with_external_data(folder, "weights.bin")
+    with pytest.raises(EncoderError, match=r"model\.onnx_data"):
+        load_encoder(folder)
 
 
 @pytest.mark.parametrize("source", ["./missing", "missing/", "a/b/c", ""])
