@@ -28,13 +28,18 @@ def locate(source: Source, revision: str | None = None) -> ModelFiles:
 
 def from_hub(name: str, revision: str | None) -> ModelFiles:
     """The hub is asked once. After that, even a branch stays at the commit that it had then."""
-    if (known := recall(key_of("hub", name, revision))) and Path(known, "config.json").is_file():
-        return ModelFiles(Path(known), name, Path(known).name)
-    files = _download(name, revision, *SMALL_FILES)
+    commit = revision
+    if note := recall(key_of("hub", name, revision)):
+        folder, *paths = map(Path, note.splitlines())
+        commit = folder.name
+        # Other libraries share the hub's cache. One that fills it again leaves out the files that it has no use for.
+        if all(path.exists() for path in (folder, *paths)):
+            return ModelFiles(folder, name, commit)
+    files = _download(name, commit, *SMALL_FILES)
     for weights in (SAFETENSORS, *ONNX_FILES) if files.is_buildable else ONNX_FILES:
         if (_download(name, files.revision, f"{weights}*").folder / weights).is_file():
             for alias in (revision, files.revision):
-                remember(key_of("hub", name, alias), str(files.folder))
+                remember(key_of("hub", name, alias), "\n".join(map(str, (files.folder, *files.paths))))
             break
     return files
 
