@@ -19,8 +19,7 @@ def _reset() -> None:
 
 # Shared by all callers, so that the number of extra threads in a process is bounded.
 _spare_cores = threading.Semaphore(core_count() - 1)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset)
+os.register_at_fork(after_in_child=_reset)
 
 
 def run_on_cores(job: Callable[[int], None], count: int) -> None:

@@ -57,7 +57,7 @@ def describe(encoder: Encoder) -> EncoderSpec:
 
 
 def pack(model: object) -> bytes | None:
-    """The files of an encoder, cross-encoder or tagger that came from a folder. None for any other."""
+    """The files of an encoder or cross-encoder that came from a folder. None for any other."""
     files = _local_files(model)
     return pack_files(files) if files else None
 

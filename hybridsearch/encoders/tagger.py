@@ -15,9 +15,6 @@ _WORD = re.compile(r"[\w\u0300-\u036f]+|\S")
 
 class EntityTagger:
     def __init__(self, files: ModelFiles, *, precision: Precision = "int8") -> None:
-        self.files = files
-        self.source = files.source
-        self.revision = files.revision
         self._network = load_network(files, "token_logits", precision)
         self._labels = {int(number): label for number, label in files.config.get("id2label", {}).items()}
         if "O" not in self._labels.values():

@@ -20,6 +20,7 @@ import numpy as np
 import orjson
 
 from hybridsearch.encoders.spec import EncoderSpec
+from hybridsearch.encoders.vectors import unit_rows
 from hybridsearch.model.arrays import Floats, Positions
 from hybridsearch.model.columns import Values
 from hybridsearch.model.errors import EncoderError
@@ -112,7 +113,7 @@ class Towers:
 
     def clicks(self, query: Floats, products: Floats, cosines: Floats) -> Floats:
         """The chance of a click on each product."""
-        inputs = np.column_stack([_units(products) * query, np.nan_to_num(cosines)])
+        inputs = np.column_stack([unit_rows(products) * query, np.nan_to_num(cosines)])
         logits = self._linear("scorer.out", self._linear("scorer.hidden", inputs).clip(0))[:, 0]
         chances: Floats = np.exp(-np.logaddexp(0, -logits))
         return chances
@@ -141,15 +142,10 @@ class Towers:
     def _tower(self, side: str, vectors: Floats, documents: Sequence[Values]) -> Floats:
         rows, shares = self.recipe.fields.bags(documents)
         fields = (self.weights[f"{side}.fields.weight"][rows] * shares[..., None]).sum(axis=1)
-        hidden = self._linear(f"{side}.text", _units(vectors)) + fields
-        return _units(self._linear(f"{side}.out", hidden.clip(0)))
+        hidden = self._linear(f"{side}.text", unit_rows(vectors)) + fields
+        return unit_rows(self._linear(f"{side}.out", hidden.clip(0)))
 
     def _linear(self, layer: str, inputs: Floats) -> Floats:
         # Unlike a matrix product, this starts no threads, and gives a row the same result in any batch.
         outputs: Floats = np.vecdot(inputs[:, None], self.weights[f"{layer}.weight"]) + self.weights[f"{layer}.bias"]
         return outputs
-
-
-def _units(rows: Floats) -> Floats:
-    units: Floats = rows / np.sqrt(np.vecdot(rows, rows)).clip(1e-12)[:, None]
-    return units

@@ -1,10 +1,17 @@
-"""The check that every encoder's output passes."""
+"""Vectors of length 1, and the check that every encoder's output passes."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hybridsearch.model.arrays import Floats
+from hybridsearch.model.arrays import Bytes, Floats
 from hybridsearch.model.errors import EncoderError
+
+
+def unit_rows(vectors: Bytes | Floats) -> Floats:
+    """A copy with rows of length 1, for vectors that are known to be sound. A row of zeros stays as it is."""
+    rows = vectors.astype(np.float32)
+    rows *= (1 / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-12))[..., None]
+    return rows
 
 
 def unit_vectors(matrix: ArrayLike, expected_rows: int) -> Floats:

@@ -15,7 +15,7 @@ from hybridsearch.store.manifest import MAIN_ENCODER
 from hybridsearch.training.encoders.extra import require_extra
 from hybridsearch.training.fitting import MIN_QUERIES, Report, TooFewJudgmentsError, query_digest
 from hybridsearch.training.ranker import divide
-from hybridsearch.training.tower.pairs import KEYWORD_TYPES, choose_fields, gather
+from hybridsearch.training.tower.pairs import choose_fields, gather
 
 DEFAULT_TIME_BUDGET_S = 600.0
 DEFAULT_HOLDOUT = 0.3
@@ -55,7 +55,7 @@ def train_tower(
     started, file = time.monotonic(), Path(out)
     _check(file, holdout, time_budget_s)
     snapshot = searcher.snapshot()
-    if not any(each.numeric or each.type in KEYWORD_TYPES for each in snapshot.schema.fields.values()):
+    if not any(each.numeric or each.categorical for each in snapshot.schema.fields.values()):
         raise InputError(
             f"{snapshot.store.backend.name} has no number, date or keyword field for the product tower to read; "
             "to learn from text alone, run hybridsearch finetune"

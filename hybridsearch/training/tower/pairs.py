@@ -17,7 +17,6 @@ from hybridsearch.search.snapshot import Snapshot
 from hybridsearch.store.manifest import MAIN_ENCODER
 from hybridsearch.training.examples import judged_windows
 
-KEYWORD_TYPES = ("keyword", "path")
 _UNJUDGED = 24  # of each query's candidates
 _KNOTS = 9
 _MAX_VALUES = 2000  # of each field
@@ -74,7 +73,7 @@ def choose_fields(schema: Schema, documents: Sequence[Values]) -> Fields:
             knots = np.unique(np.quantile(found, np.linspace(0, 1, _KNOTS), method="nearest"))
             if len(knots) > 1:
                 numbers[name] = tuple(knots.tolist())
-        elif each.type in KEYWORD_TYPES:
+        elif each.categorical:
             counts = Counter(found).most_common(_MAX_VALUES)
             if common := tuple(value for value, count in counts if _MIN_DOCUMENTS <= count < len(documents)):
                 keywords[name] = common
