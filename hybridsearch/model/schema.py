@@ -124,12 +124,14 @@ class Schema(Settings):
         if name in self.columns:
             return name
         for known, field in self.fields.items():
-            if plain_name(known) == plain_name(name):
+            if plain_name(known) == plain_name(name) and field.type != "private":  # the message may reach a shopper
                 if known in self.columns:
                     return known
-                fix = "give it a type in the config" if field.type == "private" else f"index it with --keyword {known}"
-                raise QueryError(f"cannot {use} on {name!r}, a {field.type} field; {fix}")
-        raise QueryError(f"cannot {use} on unknown field {name[:80]!r}; {hint(name[:80], self.columns)}")
+                raise QueryError(f"cannot {use} on {name!r}, a {field.type} field; index it with --keyword {known}")
+        name = name[:80]
+        raise QueryError(
+            f"cannot {use} on unknown field {name!r} (a private field counts as unknown); {hint(name, self.columns)}"
+        )
 
 
 def plain_name(name: str) -> str:

@@ -12,9 +12,9 @@ from hybridsearch.judgments.log import SearchLog
 from hybridsearch.search.searcher import HybridSearcher
 from hybridsearch.service.answers import Fault
 from hybridsearch.service.api import add_api
-from hybridsearch.service.faults import EXPECTED, answer_fault
+from hybridsearch.service.faults import ANSWERED, answer_fault
 from hybridsearch.service.grades import GradeFile
-from hybridsearch.service.guard import Guard
+from hybridsearch.service.guard import Guard, checked_key
 from hybridsearch.service.metrics import Metrics
 from hybridsearch.service.playground import add_pages, add_playground
 from hybridsearch.service.probes import add_probes
@@ -33,12 +33,13 @@ def create_app(
 ) -> FastAPI:
     """The service as an ASGI application, round a searcher of your own.
 
-    key        What callers must send as a bearer token. Without one, only this machine is served.
+    key        A bearer token of 16 or more characters. Without one, only this machine is served.
     log        Gets searches and events. Do not also give it to the searcher as `on_search`.
     judgments  The file that the playground's grades are added to.
     threads    The number of searches that run at once.
     timeout_s  Each request's deadline, waiting included.
     """
+    key = checked_key(key)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -53,7 +54,7 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys(EXPECTED, answer_fault),
+        exception_handlers=dict.fromkeys(ANSWERED, answer_fault),
         generate_unique_id_function=lambda route: route.name,
         responses={
             "4XX": {"model": Fault, "description": "The request is wrong, past a limit, or not allowed"},

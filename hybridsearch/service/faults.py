@@ -16,7 +16,8 @@ from starlette.exceptions import HTTPException
 from hybridsearch.model.errors import HybridSearchError, QueryError, RankerError, UnavailableError
 from hybridsearch.service.answers import json_response
 
-EXPECTED = (HybridSearchError, HTTPException, RequestValidationError, ValidationError)
+# Starlette raises a plain Exception again once it is answered, so that the server logs its traceback.
+ANSWERED = (HybridSearchError, HTTPException, RequestValidationError, ValidationError, Exception)
 
 _MAX_MESSAGE_CHARS = 500
 _QUIET_S = 10.0
@@ -41,6 +42,8 @@ async def answer_fault(request: Request, error: Exception) -> Response:
         return refusal(400, _first_fault(error))
     if isinstance(error, QueryError | RankerError):
         return refusal(400, str(error))
+    if not isinstance(error, HybridSearchError):
+        return refusal(500, "the service failed; its log says why")
     report(type(error).__name__, str(error))
     if isinstance(error, UnavailableError):
         return refusal(503, "the index is not answering, or the search ran late; try again")

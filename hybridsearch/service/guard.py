@@ -12,10 +12,12 @@ from collections.abc import Container
 from contextlib import suppress
 from ipaddress import ip_address
 
+from opentelemetry import trace
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hybridsearch.model.errors import ConfigError
 from hybridsearch.service.faults import refusal
 from hybridsearch.service.metrics import Metrics
 
@@ -26,6 +28,8 @@ BODY_TIMEOUT_S = 10.0
 
 PROBES = ("/health", "/ready")
 _NEVER_BUSY = (*PROBES, "/metrics")  # they matter most under overload
+_KEY = re.compile(r"[!-~]{16,}")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
@@ -44,6 +48,8 @@ class Guard:
             return
         started, status = time.perf_counter(), 500
         path = scope["path"].removeprefix(scope.get("root_path", ""))
+        if scope["query_string"]:  # FastAPI has put it in the request's span, and it holds a shopper's words
+            trace.get_current_span().set_attribute("url.query", "REDACTED")
 
         async def answer(message: Message) -> None:
             nonlocal status
@@ -62,7 +68,7 @@ class Guard:
         headers = Headers(scope=scope)
         public = path in PROBES or path in self._pages
         if self._key_digest is None:
-            _check_peer(scope)
+            _check_peer(scope, headers)
             _check_site(headers, public=public)
         elif not public:
             _check_key(headers, self._key_digest)
@@ -78,6 +84,12 @@ class Guard:
             self._in_flight -= 1
 
 
+def checked_key(key: str | None) -> str | None:
+    if (key := (key or "").strip()) and not _KEY.fullmatch(key):
+        raise ConfigError(f"{KEY_VARIABLE} needs 16 or more ASCII characters and no space; try `openssl rand -hex 24`")
+    return key or None
+
+
 def _digest(key: str) -> bytes:
     """Digests are compared, so that the time tells nothing of the key's length either."""
     return hashlib.sha256(key.encode()).digest()
@@ -91,8 +103,10 @@ def _check_key(headers: Headers, digest: bytes) -> None:
         )
 
 
-def _check_peer(scope: Scope) -> None:
+def _check_peer(scope: Scope, headers: Headers) -> None:
     """With no key, keep out other machines, wherever the application was bound. A Unix socket has no address."""
+    if any(name in headers for name in _PROXY_HEADERS):  # a proxy on this machine makes every caller look local
+        raise HTTPException(403, f"with no key, no request is served through a proxy; set {KEY_VARIABLE}")
     with suppress(ValueError):
         address = ip_address((scope.get("client") or [""])[0])
         if not (getattr(address, "ipv4_mapped", None) or address).is_loopback:

@@ -4,7 +4,6 @@ import gc
 import ipaddress
 import logging
 import os
-import re
 import signal
 import socket
 import sys
@@ -25,12 +24,10 @@ from hybridsearch.model.config import load_config
 from hybridsearch.model.errors import ConfigError, HybridSearchError, UnavailableError
 from hybridsearch.search.searcher import HybridSearcher
 from hybridsearch.service.app import create_app
-from hybridsearch.service.guard import KEY_VARIABLE
+from hybridsearch.service.guard import KEY_VARIABLE, checked_key
 from hybridsearch.service.metrics import SHARED_FOLDER_VARIABLE
 from hybridsearch.service.protocol import BoundedProtocol
 from hybridsearch.store.store import Store
-
-_KEY = re.compile(r"[!-~]{16,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,10 +88,7 @@ def run(service: Service, *, host: str, port: int, workers: int) -> None:
 
 
 def _key() -> str | None:
-    key = os.environ.get(KEY_VARIABLE, "").strip()
-    if key and not _KEY.fullmatch(key):
-        raise ConfigError(f"{KEY_VARIABLE} needs 16 or more ASCII characters and no space; try `openssl rand -hex 24`")
-    return key or None
+    return checked_key(os.environ.get(KEY_VARIABLE))
 
 
 def _listen(host: str, port: int) -> socket.socket:

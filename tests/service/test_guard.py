@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hybridsearch.model.errors import ConfigError
 from hybridsearch.service import create_app, guard
 from tests.service.shop import BEARER, KEY, error_of, serving
 
@@ -21,9 +22,11 @@ from tests.service.shop import BEARER, KEY, error_of, serving
         {"Origin": "null"},
         {"Sec-Fetch-Site": "cross-site"},
         {"Sec-Fetch-Site": "same-site"},
+        {"X-Forwarded-For": "192.0.2.7"},
+        {"Forwarded": "for=192.0.2.7"},
     ],
 )
-def test_without_a_key_other_websites_are_refused(client, headers):
+def test_without_a_key_other_websites_and_proxies_are_refused(client, headers):
     error_of(client.get("/search", headers), 403)
     error_of(client.post("/search", headers), 403)
 
@@ -59,6 +62,13 @@ def test_with_a_key_all_that_holds_data_needs_it(searcher):
             assert KEY not in error_of(client.get("/search", {"Authorization": wrong}), 401)
         assert client.get("/search", BEARER | {"Host": "search.shop.example"}).status == 200
         assert [client.get(path).status for path in ("/health", "/ready", "/", "/static/main.js")] == [200] * 4
+
+
+def test_an_applications_key_is_held_to_the_same_rule(searcher):
+    with pytest.raises(ConfigError, match="16 or more"):
+        create_app(searcher, key="secret")
+    with serving(searcher, key=f"{KEY}\n") as client:  # as read from a file
+        assert client.get("/search", BEARER).status == 200
 
 
 def exchange(client, framing, body=b""):
