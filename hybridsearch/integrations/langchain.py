@@ -19,7 +19,7 @@ from hybridsearch.search.searcher import HybridSearcher
 
 
 class HybridSearchRetriever(BaseRetriever):
-    """`invoke` and `ainvoke` take `k`, `filters` and any other option of `HybridSearcher.search`.
+    """`invoke` and `ainvoke` take the options of `HybridSearcher.search`, with `k` in place of `size`.
 
     filters         As for `search`. A call's own apply as well as these, never in their place.
     content_fields  Those that make up `page_content`; by default the searched ones.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from hybridsearch.model.errors import ConfigError, hint
+from hybridsearch.model.errors import ConfigError, QueryError, hint
 from hybridsearch.model.result import SearchResult
 from hybridsearch.model.schema import field_values
 from hybridsearch.search.request import Filters, SearchOptions
@@ -31,6 +31,8 @@ def text_fields(searcher: HybridSearcher, wanted: Sequence[str] | None) -> tuple
 
 def search_options(options: Mapping[str, Any], size: int, *scopes: Filters | None) -> SearchOptions:
     """Every filter holds, so that a call cannot reach outside the retriever's scope."""
+    if "size" in options:
+        raise QueryError("a retriever takes no size; give k in LangChain, or top_k in Haystack")
     filters = [each for each in (options.get("filters"), *scopes) if each is not None]
     return cast(SearchOptions, {**options, "size": size, "filters": {"$and": filters}})
 

@@ -57,6 +57,8 @@ def test_a_call_narrows_the_scope_and_cannot_widen_it(searcher, call):
 def test_a_misspelt_setting_is_refused(searcher):
     with pytest.raises(QueryError, match="did you mean 'filters'"):
         HybridSearchRetriever(searcher=searcher).invoke("tent", filter={"brand": "Tarnwick"})
+    with pytest.raises(QueryError, match="top_k"):
+        HybridSearchRetriever(searcher=searcher).invoke("tent", size=20)
     with pytest.raises(ValidationError, match="filter"):
         HybridSearchRetriever(searcher=searcher, filter={"brand": "Tarnwick"})
     with pytest.raises(ValueError, match="did you mean 'title'"):
