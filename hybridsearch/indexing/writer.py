@@ -13,7 +13,6 @@ from hybridsearch.encoders import same_encoder
 from hybridsearch.indexing.changes import digest
 from hybridsearch.indexing.encoding import Encoders, Vectors
 from hybridsearch.model.arrays import quantise
-from hybridsearch.model.columns import product_values
 from hybridsearch.model.errors import LocationError
 from hybridsearch.model.rejection import Rejection
 from hybridsearch.model.schema import Document, field_values
@@ -130,7 +129,7 @@ class Writer:
         rows = [[known[text] for known in vectors.values()] for text in batch.texts]
         if self._towers:  # always afresh, since any field may have changed
             main = np.array([row[0] for row in rows], np.float32)
-            values = [product_values(self._schema, document) for document in batch.documents]
+            values = [each.values for each in analysed]
             for row, vector in zip(rows, quantise(self._towers.product_vectors(main, values)), strict=True):
                 row.append(vector)
         entries = [

@@ -1,7 +1,8 @@
-"""A document's words, tokens and identifiers, worked out once for the index, the record and the lexicon."""
+"""A document's words, tokens, identifiers and values, worked out once for the index, the record and the lexicon."""
 
 from dataclasses import dataclass
 
+from hybridsearch.model.columns import Values, product_values
 from hybridsearch.model.schema import Document, Schema, field_values
 from hybridsearch.text.analysis import accented_words, analyser, identifier_key, split_words, start_keys
 
@@ -15,6 +16,7 @@ class Analysed:
     tokens: dict[str, list[str]]
     identifiers: list[str]
     accented: set[str]
+    values: Values
 
 
 def analyse(schema: Schema, document: Document) -> Analysed:
@@ -34,4 +36,5 @@ def analyse(schema: Schema, document: Document) -> Analysed:
         tokens={name: tokens_of(found) for name, found in words.items()},
         identifiers=[key for key in dict.fromkeys([*map(identifier_key, codes), *starts]) if key],
         accented=accented,
+        values=product_values(schema, document),
     )

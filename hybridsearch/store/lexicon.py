@@ -14,7 +14,6 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from hybridsearch.model.columns import product_values
 from hybridsearch.model.schema import Schema
 from hybridsearch.store.analysed import Analysed
 from hybridsearch.text.language import language_words
@@ -121,14 +120,15 @@ class Lexicon:
         count = Counter[str].update if sign > 0 else Counter[str].subtract
         self.documents += sign * len(batch)
         primary = self.schema.primary
-        count(self.words, _spelt(each.words.values() for each in batch))
-        count(self.primary, _spelt([each.words.get(name, ()) for name in primary] for each in batch))
+        words = _spelt(each.words.values() for each in batch)
+        count(self.words, words)
+        if len(primary) < len(self.schema.searched):
+            words = _spelt([each.words.get(name, ()) for name in primary] for each in batch)
+        count(self.primary, words)
         count(self.accented, chain.from_iterable(each.accented for each in batch))
         count(self.tokens, _distinct(each.tokens.values() for each in batch))
-        if self.values:
-            values = [product_values(self.schema, each.document) for each in batch]
-            for name, counter in self.values.items():
-                count(counter, chain.from_iterable(each.get(name, ()) for each in values))
+        for name, counter in self.values.items():
+            count(counter, chain.from_iterable(each.values.get(name, ()) for each in batch))
         runs = [each.tokens.get(name, ()) for each in batch for name in primary]
         self._pending[sign].frombytes(_pairs_in(runs, len(primary)).tobytes())
         if len(self._pending[sign]) > max(_PENDING_PAIRS, len(self._pairs) // 4):

@@ -13,7 +13,7 @@ import numpy as np
 import orjson
 
 from hybridsearch.model.arrays import Bytes
-from hybridsearch.model.columns import Values, product_values
+from hybridsearch.model.columns import Values
 from hybridsearch.model.errors import LocationError
 from hybridsearch.model.lazy import lazy
 from hybridsearch.model.schema import Schema
@@ -28,7 +28,7 @@ def write_record(schema: Schema, analysed: Analysed, vectors: Sequence[Bytes]) -
     """`vectors` are in the order of the manifest's encoders."""
     lists = [analysed.identifiers, *(analysed.tokens.get(name, ()) for name in schema.primary)]
     text = [analysed.document["id"], *(f" {' '.join(tokens)} " for tokens in lists)]
-    values = product_values(schema, analysed.document)
+    values = analysed.values.copy()
     del values["id"]
     packed = b"".join(vector.tobytes() for vector in vectors)
     return b"%c%b%b\n%b" % (VERSION, packed, orjson.dumps(text), orjson.dumps(values))

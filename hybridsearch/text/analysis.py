@@ -66,6 +66,7 @@ _UNIT_SPELLINGS = (
 )
 UNITS = {spelling: line.split()[0] for line in _UNIT_SPELLINGS for spelling in line.split()}
 
+_PUNCTUATION = re.compile(r"[\W_]+")
 _CODE_PART = re.compile(r"\d+|[^\W\d_]+")
 _MORE_AFTER_A_NUMBER = re.compile(r"\d\D")
 _SHORTEST_START = 4
@@ -99,7 +100,7 @@ def split_words(text: str) -> list[str]:
 
 def identifier_key(text: str) -> str:
     """What is left of a SKU or barcode without its case and punctuation."""
-    return re.sub(r"[\W_]+", "", fold(text))[:MAX_TOKEN_CHARS]
+    return _PUNCTUATION.sub("", fold(text))[:MAX_TOKEN_CHARS]
 
 
 def start_key(text: str) -> str:
