@@ -9,9 +9,10 @@ from hybridsearch.backends import Location, is_cluster, open_backend
 from hybridsearch.encoders import Encoder, EncoderSpec, open_encoder
 from hybridsearch.indexing import curation
 from hybridsearch.indexing.encoding import EncoderLike
-from hybridsearch.indexing.job import Job, Request, read
+from hybridsearch.indexing.job import Job
 from hybridsearch.indexing.patches import accumulated
 from hybridsearch.indexing.report import IndexReport, Progress
+from hybridsearch.indexing.request import Request, read
 from hybridsearch.model.config import Config, ConfigLike, load_config
 from hybridsearch.model.errors import ConfigError
 from hybridsearch.sources import Enricher, schema_toml
@@ -110,7 +111,7 @@ class Indexer:
     def dry_run(self, documents: Any, *, text: Sequence[str] = (), keyword: Sequence[str] = ()) -> str:
         """The schema that `sync` would use, as a config file. Nothing is written."""
         with self._store() as store:
-            catalogue, _ = read(self._request("sync", documents, text=text, keyword=keyword), store, store.head().live)
+            catalogue, _ = read(self._request("sync", documents, text=text, keyword=keyword), store, store.head())
         with catalogue:
             return schema_toml(catalogue)
 

@@ -1,73 +1,28 @@
 """From an input to a report: read it, compare it with the location, and decide what kind of run it needs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import replace
 
 from hybridsearch.encoders import Encoder, EncoderSpec
-from hybridsearch.indexing.changes import Changes, Slice, digest
-from hybridsearch.indexing.encoding import EncoderLike, Encoders, same_encoders
-from hybridsearch.indexing.enrichers import Enrichers, choose_enrichers
-from hybridsearch.indexing.patches import patched
-from hybridsearch.indexing.report import IndexReport, Progress
+from hybridsearch.indexing.changes import Changes
+from hybridsearch.indexing.comparison import delete_absent, take_input, take_live
+from hybridsearch.indexing.encoding import Encoders, same_encoders
+from hybridsearch.indexing.enrichers import Enrichers
+from hybridsearch.indexing.report import IndexReport
+from hybridsearch.indexing.request import Request, read
 from hybridsearch.indexing.run import Run, fits
 from hybridsearch.indexing.tower import ChosenTower, choose_tower
 from hybridsearch.indexing.writer import Opened
-from hybridsearch.model.config import Config
-from hybridsearch.model.errors import ConflictError, EncoderError, HybridSearchError, InputError
+from hybridsearch.model.errors import ConflictError, EncoderError, HybridSearchError
 from hybridsearch.model.rejection import Rejection
-from hybridsearch.sources import Catalogue, Enricher, Row, read_catalogue
+from hybridsearch.sources import Catalogue
 from hybridsearch.store.generations import Generations
-from hybridsearch.store.head import Generation, Head
+from hybridsearch.store.head import Head
 from hybridsearch.store.lease import Lease
 from hybridsearch.store.manifest import MAIN_ENCODER, Manifest
 from hybridsearch.store.store import Store
 from hybridsearch.text.analysis import analyser
-
-# A sync may delete up to a fifth of the index. So few documents are no sign of a broken export, unless they are most.
-MASS_DELETE_SHARE = 0.2
-MASS_DELETE_DOCUMENTS = 10
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
-    kind: Literal["sync", "index", "update", "delete"]
-    source: Any
-    config: Config
-    encoder: EncoderLike | None = None
-    enrich: Sequence[Enricher] | None = None
-    text: Sequence[str] = ()
-    keyword: Sequence[str] = ()
-    rebuild: bool = False
-    allow_mass_delete: bool = False
-    slice: Slice | None = None
-    progress: Progress = field(default_factory=Progress)
-
-    @property
-    def partial(self) -> bool:
-        return self.kind in ("update", "delete")
-
-
-def read(request: Request, store: Store, live: Generation | None) -> tuple[Catalogue, Enrichers]:
-    """The input under the location's settings. It writes nothing."""
-    manifest = store.manifest(live) if live else None
-    recorded = live.enrichers if live else ()
-    enrichers = Enrichers(recorded, [])
-    if request.kind != "delete":
-        enrichers = choose_enrichers(request.enrich, request.config, recorded, patching=request.partial)
-    catalogue = read_catalogue(
-        request.source,
-        config=request.config,
-        known=manifest.catalogue if manifest else None,
-        known_id=manifest.id_column if manifest else None,
-        text=request.text,
-        keyword=request.keyword,
-        enrich=enrichers.applied,
-        partial=request.partial,
-    )
-    analyser(catalogue.schema.language)  # refuses an unknown one
-    return catalogue, enrichers
 
 
 class Job:
@@ -81,19 +36,24 @@ class Job:
             # Where there is no index yet, the lease would be the first thing written, so it waits for a good input.
             live, head = None, self._store.head()
             if request.partial or head.live:
-                self._store.live(self._store.head())
+                self._store.live(head)
                 stack.enter_context(lease)
-                live = self._open_live()
+                live = self._open_live(head := self._store.head())
             changes = stack.enter_context(Changes(request.slice))
-            catalogue, enrichers = read(request, self._store, live.generation if live else None)
+            catalogue, enrichers = read(request, self._store, head)
             with catalogue:
                 request.progress.read(catalogue.schema, catalogue.id_column)
-                failed = self._take(catalogue, enrichers, live, changes)
-            encoders = Encoders(request.encoder, request.config, live.manifest.encoders if live else {}, self._reopen)
-            tower = choose_tower(request.config.tower, encoders.specs[MAIN_ENCODER], live.manifest if live else None)
-            manifest = self._manifest(catalogue, encoders, tower, live.manifest if live else None)
+                failed = take_input(request, catalogue, enrichers, self._store, live, changes)
+            old = live.manifest if live else None
+            encoders = Encoders(request.encoder, request.config, old.encoders if old else {}, self._reopen)
+            tower = choose_tower(request.config.tower, encoders.specs[MAIN_ENCODER], old)
+            manifest = self._manifest(catalogue, encoders, tower, old)
             in_place = live if live and not request.rebuild and fits(live.manifest, manifest) else None
-            spared = self._compare(changes, live, failed, everything=not in_place) if live else 0
+            spared = 0
+            if live:
+                take_live(live, changes, everything=request.kind == "sync" or not in_place)
+                if request.kind == "sync":
+                    spared = delete_absent(request, changes, failed, self._store.backend.name)
             run = Run(self._generations, live, changes, encoders, slice=request.slice, progress=request.progress)
             if not live:
                 stack.callback(encoders.stop)
@@ -113,12 +73,12 @@ class Job:
                 failed=sorted([each for each in failed if changes.owns(each.id)] + run.refused, key=_line),
                 missing=dict(catalogue.missing),
                 rebuilt=rebuilt,
-                lost_tower=bool(live and live.manifest.tower and not manifest.tower),
+                lost_tower=bool(old and old.tower and not manifest.tower),
             )
             return report if in_place or rebuilt else replace(report, waiting_for=run.waiting_for())
 
-    def _open_live(self) -> Opened:
-        head, backend = self._store.head(), self._store.backend
+    def _open_live(self, head: Head) -> Opened:
+        backend = self._store.backend
         if head.slices and head.slices.done and self._request.kind != "sync":
             raise ConflictError(
                 f"{len(head.slices.done)} of {head.slices.total} slices of a rebuild of {backend.name} are done, "
@@ -126,27 +86,6 @@ class Job:
             )
         manifest = self._store.manifest(generation := self._store.live(head))
         return Opened(generation, manifest, backend.open_index(generation.name, manifest.layout))
-
-    def _take(
-        self, catalogue: Catalogue, enrichers: Enrichers, live: Opened | None, changes: Changes
-    ) -> list[Rejection]:
-        rows: Iterable[Row | Rejection] = catalogue
-        if live and self._request.kind == "update":
-            rows = patched(catalogue, live.index, catalogue.schema, enrichers.applied)
-        failed = []
-        for row in rows:
-            if isinstance(row, Rejection):
-                failed.append(row)
-            elif self._request.kind == "delete":
-                changes.remove([row.document["id"]])
-            else:
-                changes.want(row.document, row.line)
-        if not live and not len(catalogue):
-            why = f"line {failed[0].line} is rejected: {failed[0].reason}" if failed else "all are unpublished"
-            raise InputError(f"found no product to index; {why}")
-        changes.remove(catalogue.withheld)
-        changes.spare(each.id for each in failed if each.id is not None)
-        return failed
 
     def _manifest(
         self, catalogue: Catalogue, encoders: Encoders, tower: ChosenTower, live: Manifest | None
@@ -167,28 +106,6 @@ class Job:
             shards=request.config.shards or (live.shards if live else 1),
             tower=tower.stored,
         )
-
-    def _compare(self, changes: Changes, live: Opened, failed: list[Rejection], *, everything: bool) -> int:
-        """Tell `changes` what is live, and guard it. Returns how many absent documents are spared."""
-        request = self._request
-        if everything or request.kind == "sync":
-            changes.found("live", live.index.digests())
-        else:
-            found = (item for ids in changes.mentioned() for item in live.index.get(ids).items())
-            changes.found("live", ((id, digest(stored.document)) for id, stored in found))
-        if request.kind != "sync":
-            return 0
-        changes.deletes_absent = True
-        if request.allow_mass_delete:
-            return 0
-        leaving, total = changes.whole_loss()
-        if leaving > min(total / 2, max(MASS_DELETE_SHARE * total, MASS_DELETE_DOCUMENTS)):
-            raise InputError(
-                f"this would delete {leaving:,} of the {total:,} documents in {self._store.backend.name}, so nothing "
-                "was changed; check that the export is whole, or pass --allow-mass-delete (allow_mass_delete=True)"
-            )
-        changes.deletes_absent = all(each.id is not None for each in failed)
-        return 0 if changes.deletes_absent else changes.unmentioned_count()
 
     def _claim_new_location(self, stack: ExitStack, run: Run) -> None:
         head, backend = self._store.head(), self._store.backend
@@ -215,7 +132,7 @@ class Job:
         if request.kind == "sync" or enrichers.names:
             generations.amend(name, enrichers=enrichers.names)
         if search := request.config.search:
-            generations.change(lambda _: {"search": search})
+            generations.change(lambda head: {"search": head.search.overlaid(search)})
         if request.slice and (not generations.lease.finish_alone() or run.waiting_for()):
             return False
         if in_place:

@@ -4,10 +4,10 @@ import tomllib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field as Constraint
-from pydantic import SecretStr
+from pydantic import SecretStr, field_validator
 
 from hybridsearch.model.errors import ConfigError
 from hybridsearch.model.schema import Field
@@ -46,6 +46,16 @@ class SearchSettings(Settings):
     features: tuple[str, ...] = ()  # plugins' names
     entity_model: str | None = None  # a token-classification model, which adds to the catalogue's entities
     experiment: Experiment | None = None
+
+    @field_validator("entity_model", "experiment", mode="before")
+    @classmethod
+    def _none(cls, value: Any) -> Any:
+        """TOML has no null, and a key left out keeps its stored value."""
+        return None if value == "none" else value
+
+    def overlaid(self, given: Self) -> Self:
+        """These settings, with the keys that `given` names in place of their own."""
+        return self.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
 
 
 class Config(Settings):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from hybridsearch.model.config import Mode
-from hybridsearch.model.errors import ConfigError
+from hybridsearch.model.errors import ConfigError, hint
 from hybridsearch.model.plan import Plan
 from hybridsearch.model.query import Query
 from hybridsearch.text.analysis import UNITS, start_key
@@ -59,6 +59,12 @@ def entity(query: Query) -> Intent | None:
 BUILT_IN: tuple[IntentRule, ...] = (browse, phrase, identifier, entity)
 DESCRIPTIVE = Intent("descriptive", "hybrid", "it describes something, which documents may put in other words")
 INTENT_NAMES = ("browse", "phrase", "identifier", "entity", "descriptive")
+
+
+def check_modes(modes: Mapping[str, Mode]) -> None:
+    """For settings with no intent rules but the built-in ones."""
+    if unknown := modes.keys() - set(INTENT_NAMES):
+        raise ConfigError(f"search.modes: unknown intent {min(unknown)!r}; {hint(min(unknown), INTENT_NAMES)}")
 
 
 def make_plan(query: Query, rules: Sequence[IntentRule], modes: Mapping[str, Mode], mode: Mode | None) -> Plan:

@@ -230,6 +230,44 @@ def test_settings_left_out_are_kept(folder, encoder):
     assert head_of(folder).search.window == 7
 
 
+def test_search_settings_change_key_by_key(folder, encoder):
+    def stored_after(**search):
+        Indexer(folder, encoder=encoder, config={"search": search}).sync(products(3))
+        return head_of(folder).search.model_dump(mode="json", exclude_defaults=True)
+
+    experiment = {"name": "spring", "kind": "split", "rankers": ["fusion", "ranker-1"]}
+    stored_after(window=7)
+    assert stored_after(experiment=experiment) == {"window": 7, "experiment": experiment}
+    with pytest.raises(ConfigError, match="did you mean 'entity'"):
+        stored_after(modes={"entitiy": "hybrid"})
+    assert stored_after(experiment="none") == {"window": 7}
+
+
+def test_a_name_has_one_spelling_whatever_its_case_and_a_code_keeps_its_own(folder, encoder):
+    def sync(*brands):
+        rows = zip(brands, ["Tools > Saws", "TOOLS > Axes", "Tools > saws"], "aAa", strict=True)
+        return indexer.sync(
+            {"id": str(id), "title": "Saw", "brand": brand, "category": category, "store": store}
+            | {"variants": [{"color": "RED" if id else "Red"}, {"color": "Red"}][: 2 - id]}
+            for id, (brand, category, store) in enumerate(rows)
+        )
+
+    def facet(name):
+        with HybridSearcher(folder, encoder=encoder) as searcher:
+            return searcher.search(facets=[name]).facets[name]
+
+    indexer = Indexer(folder, encoder=encoder)
+    sync("BOSCH", "Bosch", "Bosch")
+    assert (facet("brand"), facet("color"), facet("store")) == ({"Bosch": 3}, {"Red": 2}, {"a": 2, "A": 1})
+    assert facet("category") == {"Tools": 3, "Tools > Saws": 2, "Tools > Axes": 1}
+    assert sync("BOSCH", "BOSCH", "Bosch").unchanged == 3
+    indexer.index([{"id": "3", "title": "Awl", "brand": "bosch"}])
+    indexer.update([{"id": "0", "brand": "BOSCH"}, {"id": "1", "brand": None}])
+    assert facet("brand") == {"Bosch": 3}
+    sync("BOSCH", "BOSCH", "BOSCH")
+    assert facet("brand") == {"BOSCH": 3}
+
+
 def test_an_enricher_is_not_forgotten_by_accident(folder, encoder):
     def band(document):
         return {"band": "low" if document["price"] < 7 else "high"}
