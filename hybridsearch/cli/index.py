@@ -84,8 +84,12 @@ class _Shown(Progress):
         for name, field in schema.fields.items():
             uses = [f"searched as {field.search}"] * (field.search != "off")
             uses += ["filter"] * (name in schema.columns and field.type != "text") + ["by variant"] * field.variant
-            shown = name if name.isprintable() else repr(name)  # a file's keys must not drive the terminal
-            typer.echo(f"  {shown:{width}}  {field.type:10}  {', '.join(uses)}".rstrip())
+            typer.echo(f"  {_printable(name):{width}}  {field.type:10}  {', '.join(uses)}".rstrip())
+        private = [name for name, field in schema.fields.items() if field.type == "private"]
+        public = [name for name in ("id", *schema.fields) if name not in private]
+        typer.echo(f"Shoppers get with every hit: {', '.join(map(_printable, public))}.")
+        typer.echo(f"Kept private: {', '.join(map(_printable, private)) or 'nothing'}.")
+        typer.echo('To hide a column, give it type = "private" under [fields] in a config; --dry-run prints one.')
         self._bars.update(self._task, description="Comparing")
         self._bars.start()
 
@@ -93,6 +97,11 @@ class _Shown(Progress):
         self._bars.update(
             self._task, description="Writing" if done < total else "Finishing", completed=done, total=total
         )
+
+
+def _printable(name: str) -> str:
+    """A file's keys must not drive the terminal."""
+    return name if name.isprintable() else repr(name)
 
 
 def _parse_slice(text: str) -> tuple[int, int]:

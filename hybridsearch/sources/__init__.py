@@ -5,7 +5,8 @@ records -> a shop's own format -> profile of every column -> schema -> clean doc
 
 from hybridsearch.sources.catalogue import Catalogue, Row
 from hybridsearch.sources.cleaning import Enricher, clean
+from hybridsearch.sources.config_file import schema_toml
 from hybridsearch.sources.reading import read_catalogue
-from hybridsearch.sources.rendering import encoder_text, schema_toml
+from hybridsearch.sources.rendering import encoder_text
 
 __all__ = ["Catalogue", "Enricher", "Row", "clean", "encoder_text", "read_catalogue", "schema_toml"]

@@ -49,6 +49,13 @@ def test_a_nightly_run_is_quiet_on_stderr(run, export, location):
     assert_holds(location, products(10, start=1), WordEncoder())
 
 
+def test_a_run_says_what_shoppers_get(run, export):
+    export([each | {"cost": 1, "paid": 2} for each in products(3)])
+    out = run("hybrid-index shop.csv --to shop")[1]
+    assert "Shoppers get with every hit: id, title, brand, paid, price.\nKept private: cost.\n" in out
+    assert documents_of("shop")["p0"].keys() == {"id", "title", "brand", "paid", "price"}
+
+
 def test_a_dry_run_prints_a_config_that_gives_the_same_index(run, export, tmp_path):
     export([{"code": each.pop("id"), "year": 2020, **each} for each in products(5)])
     flags = "--id code --keyword year --text brand --language german"
