@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Self
 
@@ -70,8 +69,8 @@ class Rows:
     def add(self, judged: Judged) -> None:
         if judged.labels.differ:
             matrix = judged.table.matrix(self.names)
-            for name in compress(self.names, np.isinf(matrix).any(axis=0)):  # XGBoost refuses it, without a name
-                raise RankerError(f"the feature {name!r} is infinite for some candidate; make it finite, or NaN")
+            for at in np.isinf(matrix).nonzero()[1]:  # XGBoost refuses it, without a name
+                raise RankerError(f"the feature {self.names[int(at)]!r} is infinite; make it finite, or NaN")
             self.matrices.append(matrix)
             self.labels.append(judged.labels)
 
