@@ -22,7 +22,7 @@ import orjson
 from hybridsearch.encoders.spec import EncoderSpec
 from hybridsearch.encoders.vectors import unit_rows
 from hybridsearch.model.arrays import Floats, Positions
-from hybridsearch.model.columns import Values
+from hybridsearch.model.columns import Values, liked_values
 from hybridsearch.model.errors import EncoderError
 from hybridsearch.model.settings import Settings
 
@@ -56,11 +56,7 @@ class Fields(Settings):
 
     def liked(self, context: Mapping[str, Any]) -> Values:
         """A search's context as a document: `{"brand": "Arvo"}` or `{"brand": ["Arvo", "Corvid"]}`."""
-        given = {name: context[name] for name in self.keywords if context.get(name) is not None}
-        return {
-            name: sorted(map(str, value if isinstance(value, list | tuple | set) else [value]))
-            for name, value in given.items()
-        }
+        return {name: sorted(liked_values(context[name])) for name in self.keywords if context.get(name) is not None}
 
     def _bag(self, values: Values) -> Iterator[tuple[int, float]]:
         for name, knots in self.numbers.items():

@@ -10,6 +10,7 @@ from hybridsearch.model.errors import ConfigError
 from hybridsearch.model.rules import Rules
 from hybridsearch.planning.synonyms import MAX_CHARS, Synonyms
 from hybridsearch.ranking.rulebook import Rulebook
+from hybridsearch.store.lexicon import Lexicon
 from hybridsearch.store.store import Store
 from hybridsearch.text.analysis import analyser
 from hybridsearch.text.tables import open_text
@@ -37,7 +38,7 @@ def set_rules(store: Store, rules: RulesLike) -> int:
         parsed = Rules.parse(read_toml(Path(rules)), origin=str(rules))
     else:
         parsed = Rules.parse({"rule": rules}, origin="rules")
-    if faults := Rulebook(parsed, store.manifest(store.live(store.head())).catalogue).faults:
+    if faults := Rulebook(parsed, Lexicon(store.manifest(store.live(store.head())).catalogue, "")).faults:
         raise ConfigError(faults[0])
     store.set_artefact("rules", parsed.model_dump_json(exclude_defaults=True).encode())
     return len(parsed.rule)

@@ -29,6 +29,11 @@ def shown_value(field: Field, value: Value) -> Any:
     return bool(value) if field.type == "boolean" else int(value) if float(value).is_integer() else value
 
 
+def liked_values(given: object) -> set[str]:
+    """A value of a search's context, which is one of a column's or several."""
+    return set(map(str, given if isinstance(given, list | tuple | set) else [given]))
+
+
 def product_values(schema: Schema, document: Document) -> Values:
     """The document's own values. A path brings its ancestors."""
     values: Values = {}

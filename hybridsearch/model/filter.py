@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from numbers import Real
@@ -77,6 +77,15 @@ def conditions(node: Filter) -> list[In | Range | Exists]:
     if isinstance(node, And | Or):
         return [leaf for part in node.parts for leaf in conditions(part)]
     return conditions(node.part) if isinstance(node, Not) else [node]
+
+
+def with_values(node: Filter, change: Callable[[In], tuple[Value, ...]]) -> Filter:
+    """The same tree, with other values in each `In`."""
+    if isinstance(node, And | Or):
+        return type(node)(tuple(with_values(part, change) for part in node.parts))
+    if isinstance(node, Not):
+        return Not(with_values(node.part, change))
+    return In(node.field, change(node)) if isinstance(node, In) else node
 
 
 def passes(node: Filter, values: Values) -> bool:

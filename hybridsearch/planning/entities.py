@@ -33,6 +33,8 @@ class EntityFinder:
         self._options: dict[str, dict[str, Tokens]] = defaultdict(dict)
         self.labelled: set[Tokens] = set()  # a field's name and the start of one of its values: `size 9`
         for field, values in lexicon.values.items():
+            if not (self._fields[field].entity or self._fields[field].variant):
+                continue
             label = tokens_of(field) if field.lower() in _LABELS else []
             for value, _ in values.most_common():
                 tokens = tuple(tokens_of(value.rpartition(PATH_SEPARATOR)[2]))

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hybridsearch.model.errors import QueryError
-from hybridsearch.model.filter import And, Filter, In, Or, conditions, parse_filter
+from hybridsearch.model.filter import And, Filter, In, Or, conditions
 from hybridsearch.model.query import Query
 from hybridsearch.model.rules import Rule, Rules, Sponsor
-from hybridsearch.model.schema import PATH_SEPARATOR, Schema
+from hybridsearch.model.schema import PATH_SEPARATOR
+from hybridsearch.store.lexicon import Lexicon
 from hybridsearch.text.analysis import analyser, fold
 
 _MAX_PINS = 100
@@ -45,9 +46,9 @@ class _Compiled:
 class Rulebook:
     """`faults` describes each rule that does not fit the schema. Those are left out."""
 
-    def __init__(self, rules: Rules, schema: Schema) -> None:
-        self.rules, self._schema = rules.rule, schema
-        self._tokens = analyser(schema.language).tokens
+    def __init__(self, rules: Rules, lexicon: Lexicon) -> None:
+        self.rules, self._schema, self._filter = rules.rule, lexicon.schema, lexicon.filter
+        self._tokens = analyser(lexicon.schema.language).tokens
         self._by_key: dict[tuple[str, str], list[_Compiled]] = defaultdict(list)
         self.faults: list[str] = []
         for number, rule in enumerate(rules.rule, 1):
@@ -110,8 +111,8 @@ class Rulebook:
             rule,
             rule.period,
             contains=f" {' '.join(contains)} " if contains else "",
-            boost=(parse_filter(rule.boost.where, self._schema), rule.boost.factor) if rule.boost else None,
-            bury=parse_filter(rule.bury, self._schema) if rule.bury else None,
+            boost=(self._filter(rule.boost.where), rule.boost.factor) if rule.boost else None,
+            bury=self._filter(rule.bury) if rule.bury else None,
         )
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from hybridsearch.backends.requests import MAX_DEPTH, Sort
 from hybridsearch.model.config import Mode
 from hybridsearch.model.errors import QueryError, hint
-from hybridsearch.model.filter import EVERYTHING, Filter, Range, all_of, filter_value, parse_filter
+from hybridsearch.model.filter import EVERYTHING, Filter, Range, all_of, filter_value
 from hybridsearch.model.schema import Schema
 from hybridsearch.search.snapshot import RankerChoice
+from hybridsearch.store.lexicon import Lexicon
 
 MAX_FACETS = 20
 MAX_RANGES = 50
@@ -71,7 +72,8 @@ class Request:
     infer_filters: bool = True
 
 
-def parse_request(text: str, options: SearchOptions, schema: Schema) -> Request:
+def parse_request(text: str, options: SearchOptions, lexicon: Lexicon) -> Request:
+    schema = lexicon.schema
     for name in options.keys() - SearchOptions.__optional_keys__:
         raise _UnknownArgumentError(f"unknown argument {name!r}; {hint(name, SearchOptions.__annotations__)}")
     size, offset = whole_number("size", options.get("size", 10)), whole_number("offset", options.get("offset", 0))
@@ -86,8 +88,8 @@ def parse_request(text: str, options: SearchOptions, schema: Schema) -> Request:
         text=text,
         size=size,
         offset=offset,
-        filter=parse_filter(options.get("filters"), schema),
-        refine=_refine(options.get("refine"), schema),
+        filter=lexicon.filter(options.get("filters")),
+        refine=_refine(options.get("refine"), lexicon),
         facets=facets,
         ranges=ranges,
         sort=_sort(options.get("sort"), schema),
@@ -117,13 +119,13 @@ class _UnknownArgumentError(QueryError, TypeError):
     """A `TypeError` too, as from any other Python function."""
 
 
-def _refine(spec: Filters | None, schema: Schema) -> dict[str, Filter]:
-    parse_filter(spec, schema)  # the limits hold for the whole
+def _refine(spec: Filters | None, lexicon: Lexicon) -> dict[str, Filter]:
+    lexicon.filter(spec)  # the limits hold for the whole
     refine: dict[str, Filter] = {}
     for key, value in (spec or {}).items():
         if not isinstance(value, Collection) or isinstance(value, str) or len(value):  # unless nothing is ticked
-            name = key if key.startswith("$") else schema.column(key, use="refine")
-            refine[name] = all_of([refine.get(name, EVERYTHING), parse_filter({key: value}, schema)])
+            name = key if key.startswith("$") else lexicon.schema.column(key, use="refine")
+            refine[name] = all_of([refine.get(name, EVERYTHING), lexicon.filter({key: value})])
     return refine
 
 

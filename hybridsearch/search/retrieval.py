@@ -8,7 +8,8 @@ import numpy as np
 
 from hybridsearch.backends.requests import IDENTIFIER_SCORE, MATCH_SCORE, Found, Retrieval, lexical_score
 from hybridsearch.encoders import OnnxEncoder, unit_vectors
-from hybridsearch.model.arrays import Bytes, Floats, Mask, Positions, quantise
+from hybridsearch.encoders.vectors import unit_rows
+from hybridsearch.model.arrays import Floats, Mask, Positions, quantise
 from hybridsearch.model.filter import Filter
 from hybridsearch.model.lazy import lazy
 from hybridsearch.model.plan import Plan
@@ -38,7 +39,7 @@ class QueryVectors:
             if vector is None:
                 vector = clock.attempt("encoder", partial(self._encode, name), bounded=type(encoder) is OnnxEncoder)
             if vector is not None:
-                vectors[name] = _units(quantise(vector))  # as an engine gets it, so that both see the same cosines
+                vectors[name] = unit_rows(quantise(vector))  # as an engine gets it, so that both see the same cosines
         clock.lap("encode")
         return vectors
 
@@ -110,7 +111,7 @@ class Retriever:
     def read(self, found: Found, *, window: int = 0) -> Candidates:
         snapshot, vectors = self.snapshot, self.vectors.by_encoder
         records = Records(found.records, snapshot.schema, snapshot.manifest.dimensions)
-        units = {name: _units(records.vectors[name]) for name in snapshot.encoders}
+        units = {name: unit_rows(records.vectors[name]) for name in snapshot.encoders}
         return Candidates(
             query=self.query,
             intent=self.plan.intent,
@@ -148,12 +149,6 @@ def _top(scores: Floats, size: int) -> Mask:
     top = np.zeros(len(scores), bool)
     top[(-scores).argsort(kind="stable")[:size]] = True
     return top
-
-
-def _units(vectors: Bytes) -> Floats:
-    rows = vectors.astype(np.float32)
-    rows *= (1 / np.sqrt(np.vecdot(rows, rows)))[..., None]
-    return rows
 
 
 def _cosines(units: Floats, query: Floats | None) -> Floats:

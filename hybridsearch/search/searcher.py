@@ -10,7 +10,6 @@ from hybridsearch.backends import Location, open_backend
 from hybridsearch.encoders import Encoder
 from hybridsearch.model.config import ConfigLike, SearchSettings, load_config
 from hybridsearch.model.explanation import Explanation
-from hybridsearch.model.filter import parse_filter
 from hybridsearch.model.result import SearchResult
 from hybridsearch.planning.intents import IntentRule
 from hybridsearch.ranking.features import Feature
@@ -82,7 +81,7 @@ class HybridSearcher:
         options = SearchOptions(ranker=ranker, context=context, infer_filters=False)
         clock = self._clock(timeout_s)
         return self._run(
-            "rerank", clock, lambda now: paging.rerank(now, parse_request(query, options, now.schema), ids, clock)
+            "rerank", clock, lambda now: paging.rerank(now, parse_request(query, options, now.lexicon), ids, clock)
         )
 
     def suggest(
@@ -90,15 +89,13 @@ class HybridSearcher:
     ) -> list[str]:
         """Queries that complete `text`, typos and all. Each finds something that passes `filters`."""
         size, clock = min(whole_number("size", size), MAX_SUGGESTIONS), self._clock(timeout_s)
-        return self._run(
-            "suggest", clock, lambda now: suggest(now, text, parse_filter(filters, now.schema), size, clock)
-        )
+        return self._run("suggest", clock, lambda now: suggest(now, text, now.lexicon.filter(filters), size, clock))
 
     def explain(self, query: str, ids: Sequence[str] | str = (), **options: Unpack[SearchOptions]) -> Explanation:
         """Search, and say why each hit has its score, and what became of each of `ids`."""
         asked, clock = [ids] if isinstance(ids, str) else ids, self._clock(options.get("timeout_s"))
         return self._run(
-            "explain", clock, lambda now: explain(now, parse_request(query, options, now.schema), asked, clock)
+            "explain", clock, lambda now: explain(now, parse_request(query, options, now.lexicon), asked, clock)
         )
 
     def unlogged(self) -> Self:
@@ -125,7 +122,7 @@ class HybridSearcher:
 
     def _search(self, query: str, options: SearchOptions, clock: Clock) -> SearchResult:
         return self._run(
-            "search", clock, lambda now: paging.search(now, parse_request(query, options, now.schema), clock)
+            "search", clock, lambda now: paging.search(now, parse_request(query, options, now.lexicon), clock)
         )
 
     def _run(self, name: str, clock: Clock, work: Callable[[Snapshot], _T]) -> _T:

@@ -11,11 +11,11 @@ import orjson
 
 from hybridsearch.encoders import Encoder, EntityTagger, open_encoder
 from hybridsearch.model.config import Experiment, SearchSettings
-from hybridsearch.model.errors import ConfigError, EncoderError, RankerError, hint
+from hybridsearch.model.errors import EncoderError, RankerError, hint
 from hybridsearch.model.plugins import load_plugin
 from hybridsearch.model.rules import Rules
 from hybridsearch.planning.completion import Completer
-from hybridsearch.planning.intents import INTENT_NAMES, IntentRule
+from hybridsearch.planning.intents import IntentRule, check_modes
 from hybridsearch.planning.reader import QueryReader
 from hybridsearch.ranking.boosted import BoostedRanker
 from hybridsearch.ranking.features import Feature, available_features
@@ -51,8 +51,7 @@ class Snapshot:
         self._parts: dict[tuple[object, ...], Any] = {}
         self._earlier = last._parts if last else {}
         self.generation = live = store.live(head)
-        given = overrides.settings
-        self.settings = head.search.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+        self.settings = head.search.overlaid(overrides.settings)
 
         self.manifest = self._part(("manifest", live.manifest), partial(store.manifest, live))
         self.manifest.check_analyser()
@@ -68,12 +67,12 @@ class Snapshot:
         self.lexicon = self._part(("lexicon", words), partial(store.lexicon, live, self.manifest))
         self.reader = self._part(("reader", words, artefacts.get("synonyms"), self.settings.entity_model), self._reader)
         self.completer = self._part(("completer", words), lambda: cache(partial(Completer, self.lexicon, self.reader)))
-        self.rulebook = self._part(("rules", live.manifest, artefacts.get("rules")), self._rulebook)
+        self.rulebook = self._part(("rules", words, artefacts.get("rules")), self._rulebook)
         self.precomputed = self._part(("precomputed", artefacts.get(precomputed.ARTEFACT)), self._precomputed)
 
         self.intents = (*overrides.intents, *(load_plugin("intents", name) for name in self.settings.intents))
-        if not self.intents and (unknown := self.settings.modes.keys() - set(INTENT_NAMES)):
-            raise ConfigError(f"search.modes: unknown intent {min(unknown)!r}; {hint(min(unknown), INTENT_NAMES)}")
+        if not self.intents:
+            check_modes(self.settings.modes)
         own = [*overrides.features, *(load_plugin("features", name) for name in self.settings.features)]
         self.features = available_features(self.manifest, own, towers=self.towers)
         self.own_features = [feature.name for feature in own]
@@ -143,7 +142,7 @@ class Snapshot:
 
     def _rulebook(self) -> Rulebook:
         stored = self.store.artefact(self.head, "rules")
-        return Rulebook(Rules.parse(orjson.loads(stored), origin="rules") if stored else Rules(), self.schema)
+        return Rulebook(Rules.parse(orjson.loads(stored), origin="rules") if stored else Rules(), self.lexicon)
 
     def _precomputed(self) -> Precomputed:
         stored = self.store.artefact(self.head, precomputed.ARTEFACT)

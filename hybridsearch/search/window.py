@@ -9,7 +9,7 @@ import numpy as np
 
 from hybridsearch.backends.requests import PageRequest
 from hybridsearch.model.arrays import Mask
-from hybridsearch.model.filter import Filter, all_of, conditions, parse_filter
+from hybridsearch.model.filter import Filter, all_of, conditions
 from hybridsearch.model.plan import Plan
 from hybridsearch.model.schema import Document
 from hybridsearch.planning.intents import fall_back, make_plan
@@ -48,7 +48,7 @@ def open_window(snapshot: Snapshot, request: Request, clock: Clock, *, include: 
     plan = clock.require("intent rule", planning) if snapshot.intents else planning()
     if plan.filters and not request.infer_filters:
         plan = replace(plan, filters={})
-    scope = all_of([request.filter, parse_filter(plan.filters, schema)]) if plan.filters else request.filter
+    scope = all_of([request.filter, snapshot.lexicon.filter(plan.filters)]) if plan.filters else request.filter
     # A pin is a match. So under a query a refinement triggers no rule, or ticking a facet would change its count.
     triggers = [scope, *(() if query.text else request.refine.values())]
     actions = snapshot.rulebook.actions(query, triggers) if include is None else NO_ACTIONS

@@ -5,15 +5,17 @@ import math
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from hybridsearch.model.columns import Value
+from hybridsearch.model.filter import Filter, In, parse_filter, with_values
 from hybridsearch.model.schema import Schema
 from hybridsearch.store.analysed import Analysed
 from hybridsearch.text.language import language_words
@@ -29,7 +31,7 @@ class Lexicon:
     primary   The same for primary fields alone, for suggestions.
     accented  Those that folding changed, as they were before it.
     tokens    Searched tokens, for idf.
-    values    The values of entity fields and of variants' options, by field.
+    values    The values of primary keywords and paths and of variants' options, by field.
     language  The language's own words, the commonest first, between spaces.
 
     Pairs of neighbouring tokens in primary fields are many, so each is kept as one number: the first's
@@ -48,7 +50,7 @@ class Lexicon:
         self.values: dict[str, Counter[str]] = {
             name: Counter()
             for name, field in schema.columns.items()
-            if field.entity or (field.variant and field.type == "keyword")
+            if (field.categorical and field.search == "primary") or (field.variant and field.type == "keyword")
         }
         self._pairs = np.zeros(0, np.uint64)
         self._pair_counts = np.zeros(0, np.int32)
@@ -65,6 +67,10 @@ class Lexicon:
     def primary_share(self) -> float:
         """The share of the catalogue's words that stand in primary fields. For a lexicon that no longer changes."""
         return self.primary.total() / self.words.total() if self.words else 1.0
+
+    def filter(self, spec: Mapping[str, Any] | None) -> Filter:
+        """A caller's filter. Indexing gives a primary keyword or path one spelling, so there case is ignored."""
+        return with_values(parse_filter(spec, self.schema), self._as_indexed)
 
     def idf(self, token: str) -> float:
         count = self.tokens[token]
@@ -115,6 +121,18 @@ class Lexicon:
         lexicon.values = {name: Counter(values) for name, values in counts["values"].items()}
         lexicon._pairs, lexicon._pair_counts = pairs, pair_counts
         return lexicon
+
+    def _as_indexed(self, leaf: In) -> tuple[Value, ...]:
+        if leaf.field not in self.schema.primary or not (held := self.values.get(leaf.field)):
+            return leaf.values
+        return tuple(
+            value if value in held else self._spellings[leaf.field].get(str(value).lower(), value)
+            for value in leaf.values
+        )
+
+    @cached_property
+    def _spellings(self) -> dict[str, dict[str, str]]:
+        return {name: {value.lower(): value for value in held} for name, held in self.values.items()}
 
     def _count(self, batch: Sequence[Analysed], sign: Literal[1, -1]) -> None:
         count = Counter[str].update if sign > 0 else Counter[str].subtract

@@ -260,6 +260,10 @@ def test_a_name_has_one_spelling_whatever_its_case_and_a_code_keeps_its_own(fold
     sync("BOSCH", "Bosch", "Bosch")
     assert (facet("brand"), facet("color"), facet("store")) == ({"Bosch": 3}, {"Red": 2}, {"a": 2, "A": 1})
     assert facet("category") == {"Tools": 3, "Tools > Saws": 2, "Tools > Axes": 1}
+    with HybridSearcher(folder, encoder=encoder) as searcher:
+        assert searcher.search(filters={"brand": "BOSCH"}, refine={"category": ["tools > SAWS"]}).total == 2
+        assert searcher.search(filters={"$not": {"brand": "bosch"}}).total == 0
+        assert searcher.search(filters={"store": "A"}).total == 1
     assert sync("BOSCH", "BOSCH", "Bosch").unchanged == 3
     indexer.index([{"id": "3", "title": "Awl", "brand": "bosch"}])
     indexer.update([{"id": "0", "brand": "BOSCH"}, {"id": "1", "brand": None}])

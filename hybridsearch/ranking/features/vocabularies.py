@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from hybridsearch.model.columns import Values
+from hybridsearch.model.columns import Values, liked_values
 from hybridsearch.model.schema import Schema
 from hybridsearch.model.settings import Settings
 from hybridsearch.ranking.candidates import Candidates
@@ -99,5 +99,5 @@ def _number(key: str, candidates: Candidates) -> float:
 
 def _liked(field: str, candidates: Candidates) -> ArrayLike:
     value = candidates.context.get(field)
-    liked = set(map(str, value if isinstance(value, list | tuple | set) else [value]))
+    liked = liked_values(value)
     return math.nan if value is None else [not liked.isdisjoint(own.get(field, ())) for own in candidates.values]
