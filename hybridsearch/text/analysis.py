@@ -28,7 +28,8 @@ _LETTERS = re.compile(rf"{LETTER}+")
 _ASCII_WORD = re.compile(rf"[a-z]+|{_NUMBER}")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]{{2}}")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
+# The breve of Cyrillic short i stays: it is a letter of its own, and stemmers look for it.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d](?<!\u0438\u0306)")
 _MARKS = re.compile(r"""(?<=\d)(?:(?P<inch>"|'')|(?P<foot>')(?!s\b)|(?P<x> ?(?:\*|\bby\b) ?)(?=\d))""")
 _POSSESSIVE = re.compile(r"(?<=[^\W\d])'(?=[st]\b)")
 _BEFORE_FOLDING = str.maketrans(

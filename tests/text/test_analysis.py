@@ -21,6 +21,7 @@ from hybridsearch.text.analysis import MAX_TOKEN_CHARS, analyser, identifier_key
         ("french", ["chevaux", "cheval"]),
         ("spanish", ["Lámparas", "lampara"]),
         ("russian", ["книгами", "Книга"]),
+        ("russian", ["Красный", "красная", "красные"]),
         ("turkish", ["IŞIK", "ışık"]),
     ],
 )
