@@ -4,16 +4,26 @@ Backends know nothing of analysis, encoders or ranking. Both protocols are safe 
 across a fork. Faults are raised as `LocationError`, or `UnavailableError` where trying again may work.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from hybridsearch.backends.requests import Found, Page, PageRequest, Retrieval
 from hybridsearch.model.arrays import Bytes
+from hybridsearch.model.errors import LocationError
 from hybridsearch.model.filter import Filter
 from hybridsearch.model.query import TextQuery
 from hybridsearch.model.rejection import Rejection
 from hybridsearch.model.schema import Document, Schema
+
+GENERATION = re.compile(r"[a-z0-9]+")
+
+
+def checked_generation(name: str) -> str:
+    if not GENERATION.fullmatch(name):
+        raise LocationError(f"{name[:80]!r} is no generation's name; expected lower-case letters and digits")
+    return name
 
 
 @dataclass(frozen=True, slots=True)

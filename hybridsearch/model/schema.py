@@ -20,6 +20,7 @@ FieldType = Literal["text", "keyword", "path", "identifier", "number", "boolean"
 
 VARIANTS = "variants"
 PATH_SEPARATOR = " > "
+MAX_ID_BYTES = 512  # the engines' own limit
 
 
 class Field(Settings):

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import orjson
 
 from hybridsearch.model.errors import InputError, hint
-from hybridsearch.model.schema import VARIANTS, Document, Field, Schema
-from hybridsearch.sources.limits import MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_ID_BYTES, MAX_VARIANTS, too_large
+from hybridsearch.model.schema import MAX_ID_BYTES, VARIANTS, Document, Field, Schema
+from hybridsearch.sources.limits import MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_VARIANTS, too_large
 from hybridsearch.sources.names import role
 from hybridsearch.sources.notation import AmbiguityError, Notation
 from hybridsearch.sources.spool import plain_json

@@ -1,7 +1,6 @@
 """What one catalogue may hold. A document past a limit is rejected, and too many fields stop the run."""
 
 MAX_DOCUMENT_BYTES = 1_000_000  # as JSON, after cleaning
-MAX_ID_BYTES = 512  # the engines' own limit
 MAX_DEPTH = 10  # objects and lists inside one another
 MAX_VARIANTS = 5_000  # Shopify allows 2,048
 MAX_FIELDS = 500  # not counting private ones

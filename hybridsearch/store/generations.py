@@ -1,5 +1,6 @@
 """A generation's life: building, live, previous, removed. Each step is one change of the head, under the lease."""
 
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ from hybridsearch.store.store import Store
 
 GRACE_S = 60.0  # how long a searcher may still be reading what the head no longer names
 _COUNTED_AT_ONCE = 200
+_OUR_NAME = re.compile(r"\d{14}[0-9a-f]{6}")
 
 
 class Generations:
@@ -107,7 +109,7 @@ class Generations:
         backend, head = self.store.backend, self.store.head()
         due = {name: since for name, since in head.retired.items() if since <= time.time() - GRACE_S}
         names = {generation.name for generation in head.generations()}
-        for name in backend.generations():
+        for name in filter(_OUR_NAME.fullmatch, backend.generations()):  # not a copy that someone made by hand
             if name not in names and (name in due or name not in head.retired):
                 self.lease.check()
                 backend.drop_index(name)

@@ -225,3 +225,12 @@ def test_a_hub_name_that_the_index_records_is_not_loaded_for_new_prices(folder, 
     for price in (1, 2):
         report = Indexer(folder, encoder="maker/model").sync([each | {"price": price} for each in products(3)])
     assert (loads, report.changed) == (["maker/model"], 3)
+
+
+def test_a_generation_that_someone_copied_by_hand_is_not_swept(location, encoder):
+    indexer = Indexer(location, encoder=encoder)
+    indexer.sync(products(3))
+    with opened(location) as store:
+        store.backend.create_index("backup", store.manifest(store.live(store.head())).layout)
+        indexer.sync(products(3), rebuild=True)
+        assert "backup" in store.backend.generations()

@@ -9,7 +9,7 @@ from hybridsearch.backends.cluster.index import ClusterIndex
 from hybridsearch.backends.cluster.survey import survey
 from hybridsearch.backends.cluster.transport import Json, Sender, Transport
 from hybridsearch.backends.cluster.urls import connect
-from hybridsearch.backends.protocol import Backend, Index, Layout, State, Survey
+from hybridsearch.backends.protocol import GENERATION, Backend, Index, Layout, State, Survey, checked_generation
 from hybridsearch.model.config import Connection
 from hybridsearch.model.errors import ConfigError, LocationError
 
@@ -86,7 +86,8 @@ class ClusterBackend:
         Documents(self._transport, self._index_name(generation)).drop()
 
     def generations(self) -> list[str]:
-        return sorted(index["name"].removeprefix(self._prefix) for index in self._resolve(self._prefix)["indices"])
+        names = (index["name"].removeprefix(self._prefix) for index in self._resolve(self._prefix)["indices"])
+        return sorted(filter(GENERATION.fullmatch, names))
 
     def point_at(self, generation: str) -> None:
         # Not for writing: a document that another tool put there would have no tokens or vector.
@@ -101,9 +102,7 @@ class ClusterBackend:
         self._transport.close()
 
     def _index_name(self, generation: str) -> str:
-        if not re.fullmatch(r"[a-z0-9]+", generation):
-            raise LocationError(f"{generation!r} cannot name a generation; use lower-case letters and digits")
-        return self._prefix + generation
+        return self._prefix + checked_generation(generation)
 
     def _resolve(self, prefix: str) -> Json:
         return self._transport.request("GET", f"/_resolve/index/{prefix}%2A?expand_wildcards=all")

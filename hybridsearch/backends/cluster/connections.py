@@ -11,7 +11,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection, IncompleteRead
+from socket import socket
 from urllib.parse import urlsplit
 
 import orjson
@@ -24,6 +25,7 @@ from hybridsearch.model.errors import ConfigError, LocationError, UnavailableErr
 CONNECT_TIMEOUT_S = 2.0
 KEPT_CONNECTIONS = 64
 
+_PART_BYTES = 1 << 17
 _HUNG_UP = (ConnectionError, ssl.SSLEOFError)
 
 
@@ -54,20 +56,20 @@ class UrlSender:
             with suppress(*_HUNG_UP):  # a server that refuses a large body may hang up, and still say why
                 line.request(method, self._prefix + path, body, headers)
 
-        def read() -> tuple[int, bytes]:
-            line.sock.settimeout(left_s(deadline))
-            with line.getresponse() as response:
-                return response.status, response.read()
+        def begin() -> tuple[socket, HTTPResponse]:
+            (sock := line.sock).settimeout(left_s(deadline))  # a reply that ends the connection takes it from `line`
+            return sock, line.getresponse()
 
         def reply() -> Reply:
             nonlocal is_reusable
             with self._explained(timeout_s):
                 try:
-                    status, data = read()
-                except (*_HUNG_UP, HTTPException):  # the server may have closed a kept connection
+                    sock, response = begin()
+                except _HUNG_UP:  # the server may have closed a kept connection
                     line.close()
                     send()
-                    status, data = read()
+                    sock, response = begin()
+                status, data = response.status, _body(response, sock, deadline)
             is_reusable = True
             try:
                 return status, orjson.loads(data)
@@ -118,6 +120,20 @@ class UrlSender:
         return UnavailableError(
             f"cannot reach {self.name} ({reason}); check that it runs there, and whether it takes http or https"
         )
+
+
+def _body(response: HTTPResponse, sock: socket, deadline: float) -> bytes:
+    """In parts, since a socket's timeout starts again with each."""
+    parts = []
+    with response:
+        while response.length != 0 and not response.isclosed():
+            if parts and time.monotonic() > deadline:
+                raise TimeoutError
+            sock.settimeout(left_s(deadline))
+            parts.append(response.read1(_PART_BYTES))
+    if response.length:
+        raise IncompleteRead(b"")
+    return b"".join(parts)
 
 
 def _tls_context(ca_certs: str | None) -> ssl.SSLContext:

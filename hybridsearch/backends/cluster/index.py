@@ -14,8 +14,7 @@ from hybridsearch.backends.cluster.transport import Json, RefusedError, Transpor
 from hybridsearch.backends.protocol import Entry, Layout, Stored
 from hybridsearch.model.errors import LocationError
 from hybridsearch.model.rejection import Rejection
-
-MAX_ID_BYTES = 512  # the engines' limit
+from hybridsearch.model.schema import MAX_ID_BYTES
 
 _DOCUMENTS_AT_ONCE, _DIGESTS_AT_ONCE = 500, 10_000
 _FEWEST_TO_MERGE, _DOCUMENTS_A_SEGMENT = 5000, 1_000_000

@@ -12,14 +12,13 @@ from xxhash import xxh3_64_hexdigest
 
 from hybridsearch.backends.embedded.files import locked, read_if_present, replace_file, reported
 from hybridsearch.backends.embedded.index import EmbeddedIndex
-from hybridsearch.backends.protocol import Layout, State, Survey
+from hybridsearch.backends.protocol import GENERATION, Layout, State, Survey, checked_generation
 from hybridsearch.model.errors import LocationError
 
 _MARKER = "hybridsearch.txt"
 _NOTE = "This folder holds a hybridsearch index. Copy or remove it as a whole.\n"
 _OWN_FOLDER_NOTE = _NOTE + "hybridsearch made the folder too.\n"
 _PARTS = ("state", "blobs", "generations")
-_GENERATION = re.compile(r"[a-z0-9]+")
 
 
 class EmbeddedBackend:
@@ -113,7 +112,7 @@ class EmbeddedBackend:
     def generations(self) -> list[str]:
         with reported(self._path):
             folders = self._path.glob("generations/*") if self._is_ours() else ()
-            return sorted(each.name for each in folders if _GENERATION.fullmatch(each.name))
+            return sorted(each.name for each in folders if GENERATION.fullmatch(each.name))
 
     def point_at(self, generation: str) -> None:
         """A folder has no alias."""
@@ -138,9 +137,7 @@ class EmbeddedBackend:
         return self._path / part
 
     def _folder(self, generation: str) -> Path:
-        if not _GENERATION.fullmatch(generation):
-            raise LocationError(f"{generation[:80]!r} is no generation's name; expected lower-case letters and digits")
-        return self._path / "generations" / generation
+        return self._path / "generations" / checked_generation(generation)
 
 
 @lru_cache(maxsize=256)

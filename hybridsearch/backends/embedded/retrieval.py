@@ -54,12 +54,13 @@ def any_match(snapshot: Snapshot, texts: Sequence[TextQuery], scope: Filter) -> 
     return [bool(search.with_phrases(search.matches() & passing).any()) for search in searches]
 
 
-def _best(snapshot: Snapshot, slots: Positions, lexical: Floats, size: int) -> Positions:
+def _best(snapshot: Snapshot, slots: Positions, scores: Floats, size: int) -> Positions:
+    """Ties by id. No score is below 0."""
     if len(slots) <= size:
         return slots
-    contenders = (lexical >= np.partition(lexical, -size)[-size]).nonzero()[0]
+    contenders = (scores >= np.partition(scores, -size)[-size]).nonzero()[0]
     slots = slots.take(contenders)
-    best: Positions = slots[lowest(order_keys(score_places(lexical[contenders]), snapshot.id_ranks[slots]), size)]
+    best: Positions = slots[lowest(order_keys(score_places(scores[contenders]), snapshot.id_ranks[slots]), size)]
     return best
 
 
@@ -72,4 +73,4 @@ def _nearest(snapshot: Snapshot, vector: Floats, size: int, among: Mask) -> Posi
     if len(slots) <= size:
         return slots
     cosines = np.concatenate([each.cosines(query, documents) for _, each, documents in found])
-    return slots.take(cosines.argpartition(-size)[-size:])
+    return _best(snapshot, slots, np.maximum(cosines + 1, 0), size)

@@ -32,7 +32,7 @@ class Vectors:
         return len(self._vectors)
 
     def nearest(self, query: Floats, size: int, among: Mask) -> Positions:
-        """The `size` of `among` with the highest cosine.
+        """The `size` of `among` with the highest cosine, and after a scan any that tie with the last.
 
         The walk ignores the filter and is widened until enough of what it finds passes. That keeps its recall even
         where the filter shuts out the query's whole neighbourhood. Once a scan is cheaper, it scans.
@@ -49,7 +49,8 @@ class Vectors:
         documents = among.nonzero()[0]
         if len(documents) <= size:
             return documents
-        return documents[self.cosines(query, documents).argpartition(-size)[-size:]]
+        cosines = self.cosines(query, documents)
+        return documents[cosines >= np.partition(cosines, -size)[-size]]
 
     def cosines(self, query: Floats, documents: Positions) -> Floats:
         products = np.empty(len(documents), np.float32)

@@ -79,3 +79,12 @@ def test_a_forked_child_can_search_and_build(shop, fork, tmp_path):
     child = fork(search)
     child.join(60)
     assert (search_first > 0.8, child.exitcode) == (True, 0)
+
+
+def test_equal_vectors_are_taken_by_id(tmp_path):
+    schema, backend, ids = make_schema(), EmbeddedBackend(tmp_path), [f"{id:03}" for id in range(100)]
+    backend.prepare()
+    index = backend.create_index("g1", Layout(schema, 4))
+    index.write([make_entry(schema, {"id": id}, np.array([127, 3, 0, 0], np.int8)) for id in reversed(ids)])
+    index.commit()
+    assert sorted(found_ids(index.retrieve(Retrieval(TextQuery(), 5, unit(np.ones(4)))))) == ids[:5]
