@@ -43,11 +43,11 @@ def choose_cases(searcher, count):
     snapshot = searcher.snapshot()
     schema, rng = snapshot.schema, random.Random(0)
     documents = [stored.document for stored in islice(snapshot.index.scan(), SAMPLE_DOCUMENTS)]
-    documents = [document for document in documents if _words(document, schema)]
+    documents = [document for document in documents if title_words(document, schema)]
     if not documents:
         sys.exit("error: the index has no document with a title; index a catalogue first")
     picked = rng.choices(documents, k=count + WARM_QUERIES)
-    queries = [_phrase(_words(document, schema), rng) for document in picked]
+    queries = [phrase(title_words(document, schema), rng) for document in picked]
 
     def case(name, about="", *, texts=queries, call="search", **options):
         return Case(name, [(text, options) for text in texts], about, call)
@@ -55,7 +55,7 @@ def choose_cases(searcher, count):
     def own_value(name, column, holders):
         """Each query keeps to a value that the document behind it has, so that there is something to find."""
         asks = [
-            (_phrase(_words(document, schema), rng), {"filters": {column: field_values(holder, column)[0]}})
+            (phrase(title_words(document, schema), rng), {"filters": {column: field_values(holder, column)[0]}})
             for document, holder in rng.choices(holders, k=len(queries))
         ]
         return Case(name, asks, column)
@@ -78,7 +78,7 @@ def choose_cases(searcher, count):
     variants = [(document, variant) for document in documents for variant in document.get(VARIANTS, ())]
     varying = [name for name in by_variety if any(field_values(variant, name) for _, variant in variants)]
     facets = sorted(keywords, key=lambda name: -keywords[name].total())[:3]
-    long = [" ".join(w for d in rng.choices(documents, k=20) for w in _words(d, schema))[:300] for _ in queries]
+    long = [" ".join(w for d in rng.choices(documents, k=20) for w in title_words(d, schema))[:300] for _ in queries]
     common = _commonest_words(documents, schema, rng, len(queries))
     offsets = {word: min(max(searcher.search(word).total - 10, 0), DEEP_OFFSET) for word in set(common)}
     deep = [(word, {"offset": offsets[word]}) for word in common]
@@ -106,18 +106,18 @@ def choose_cases(searcher, count):
     return cases
 
 
-def _words(document, schema):
+def title_words(document, schema):
     return " ".join(map(str, field_values(document, schema.primary[0]))).lower().split()
 
 
-def _phrase(words, rng):
+def phrase(words, rng):
     length = min(rng.randint(1, 3), len(words))
     start = rng.randint(0, len(words) - length)
     return " ".join(words[start : start + length])
 
 
 def _commonest_words(documents, schema, rng, count):
-    counts = Counter(word for document in documents for word in _words(document, schema))
+    counts = Counter(word for document in documents for word in title_words(document, schema))
     words = [word for word, _ in counts.most_common() if word.isalpha() and len(word) > 4] or list(counts)
     return rng.choices(words[:20], k=count)
 

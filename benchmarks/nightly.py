@@ -1,15 +1,17 @@
-"""What a nightly `hybrid-index` costs: a first run at several sizes, then a second with 1% of the prices changed.
+"""What a night's jobs cost at several sizes: a first `hybrid-index`, one with 1% of the prices changed, train and eval.
 
-    python benchmarks/nightly.py products.csv.gz ./scratch --rows 20000 60000
+    python -m benchmarks.nightly products.csv.gz ./scratch --rows 20000 60000
 
 The catalogue is a CSV file with commas, in UTF-8. It is run cut to each of `--rows`, and then whole. The location must
-hold no index, and holds none afterwards. Each run is a process of its own, so start-up counts.
+hold no index, and holds the whole catalogue afterwards. Each run is a process of its own, so start-up counts.
+The judgments are made up, and good only for timing: each query is a few words of the one title that it should find.
 """
 
 import argparse
 import csv
 import gzip
 import os
+import random
 import re
 import subprocess
 import sys
@@ -20,11 +22,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from benchmarks.features import COMMAND, phrase, title_words
+from hybridsearch import HybridSearcher
 from hybridsearch.backends import open_backend
 from hybridsearch.cli.index import REJECTED_STATUS
 from hybridsearch.store.store import HEAD
 
-COMMAND = [sys.executable, "-c", "from hybridsearch.cli import index_main; index_main()"]
+INDEX = [sys.executable, "-c", "from hybridsearch.cli import index_main; index_main()"]
+QUERIES = 1000
 
 
 @dataclass(frozen=True)
@@ -53,18 +58,31 @@ def write_cut(source: Path, target: Path, rows: int | None, *, price: str | None
         return count
 
 
-def measure(file: Path, location: str, flags: list[str]) -> Measured:
-    command = [*COMMAND, str(file), "--to", location, "--rejects", str(file.with_name("rejects.jsonl")), *flags]
+def write_judgments(location: str, target: Path) -> None:
+    chance = random.Random(0)
+    with HybridSearcher(location) as searcher, target.open("w", encoding="utf-8") as out:
+        snapshot, writer = searcher.snapshot(), csv.writer(out, lineterminator="\n")
+        writer.writerow(["query", "id", "grade"])
+        for stored in chance.choices(list(islice(snapshot.index.scan(), 5 * QUERIES)), k=QUERIES):
+            if words := title_words(stored.document, snapshot.schema):
+                writer.writerow([phrase(words, chance), stored.document["id"], 1])
+
+
+def measure(*command: object) -> Measured:
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     wall_s = time.perf_counter() - started
     if os.waitstatus_to_exitcode(status) not in (0, REJECTED_STATUS):
-        sys.exit("error: hybrid-index failed")
+        sys.exit("error: the command failed; see above")
     peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    summary = next(line for line in output.splitlines() if " added, " in line)
+    summary = next((line for line in output.splitlines() if " added, " in line), "")
     return Measured(wall_s, usage.ru_utime + usage.ru_stime, peak_mb, summary)
+
+
+def show(rows: int, name: str, run: Measured) -> None:
+    print(f"| {rows:,} | {name} | {run.wall_s:.1f} | {run.cpu_s:.1f} | {run.peak_mb:.0f} | {run.summary} |", flush=True)
 
 
 def main() -> None:
@@ -77,18 +95,16 @@ def main() -> None:
     with closing(open_backend(options.location)) as backend, tempfile.TemporaryDirectory() as folder:
         if backend.read_state(HEAD):
             sys.exit(f"error: {backend.name} holds an index, which this would remove; give an unused location")
-        file = Path(folder, "catalogue.csv")
-        print("| Rows | Run | Seconds | Of the first | CPU seconds | Peak MB | Result |\n" + "|---" * 7 + "|")
+        file, judgments, location = Path(folder, "catalogue.csv"), Path(folder, "judgments.csv"), options.location
+        print("| Rows | Run | Seconds | CPU seconds | Peak MB | Result |\n" + "|---" * 6 + "|")
         for size in [*options.rows, None]:
-            try:
-                first = None
-                for name in ("first", "1% of prices"):
-                    rows = write_cut(options.catalogue, file, size, price=options.price, reprice=first is not None)
-                    run = measure(file, options.location, flags)
-                    first = first or run
-                    costs = f"{run.wall_s:.1f} | {run.wall_s / first.wall_s:.1%} | {run.cpu_s:.1f} | {run.peak_mb:.0f}"
-                    print(f"| {rows:,} | {name} | {costs} | {run.summary} |", flush=True)
-            finally:
+            for name in ("first", "1% of prices"):
+                rows = write_cut(options.catalogue, file, size, price=options.price, reprice=name != "first")
+                show(rows, name, measure(*INDEX, file, "--to", location, "--rejects", Path(folder, "r.jsonl"), *flags))
+            write_judgments(location, judgments)
+            show(rows, "train", measure(*COMMAND, "train", location, "--judgments", judgments))
+            show(rows, "eval", measure(*COMMAND, "eval", location, "--judgments", judgments, "--split", "all"))
+            if size:
                 backend.destroy()
 
 

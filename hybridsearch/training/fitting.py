@@ -7,12 +7,10 @@ from dataclasses import replace
 from os import PathLike
 
 import numpy as np
-import orjson
 
 from hybridsearch.encoders import CrossEncoder, pack
-from hybridsearch.encoders.files import FITTED_QUERIES
 from hybridsearch.judgments import Judgments
-from hybridsearch.judgments.splits import normal_query, stable_fraction
+from hybridsearch.judgments.splits import stable_fraction
 from hybridsearch.model.columns import Values
 from hybridsearch.model.errors import ConfigError, RankerError, hint
 from hybridsearch.ranking.boosted import BoostedRanker, Recipe, add_learned
@@ -26,6 +24,7 @@ from hybridsearch.search.snapshot import Snapshot
 from hybridsearch.store.manifest import MAIN_ENCODER
 from hybridsearch.training.boosting import Rows, boost
 from hybridsearch.training.examples import episodes, judged_records, judged_windows
+from hybridsearch.training.fitted import fitted_queries, known_queries, without
 
 GROUPS = ("metadata", "encoders", "history")
 MIN_QUERIES = 30
@@ -121,27 +120,6 @@ def fit_ranker(
         until = time.monotonic() + _SECOND_STAGE_SHARE * time_budget_s
         ranker = _with_second_stage(snapshot, ranker, model, dev, until=until)
     return ranker
-
-
-def fitted_queries(models: Collection[object]) -> set[str]:
-    """Hashes of the queries that these models were fine-tuned on. A ranker trained on those would over-trust them."""
-    folders = (files.folder for model in models if (files := getattr(model, "files", None)))
-    paths = (path for folder in folders if (path := folder / FITTED_QUERIES).exists())
-    return {digest for path in paths for digest in orjson.loads(path.read_bytes())}
-
-
-def known_queries(snapshot: Snapshot) -> set[str]:
-    """The same for an index's encoders and its two-tower model, which knows a query with no text by its id."""
-    return fitted_queries(snapshot.encoders.values()).union(snapshot.towers.recipe.fitted if snapshot.towers else ())
-
-
-def without(judgments: Judgments, hashes: set[str]) -> Judgments:
-    queries = judgments.queries.items()
-    return judgments.select(id for id, text in queries if query_digest(text.strip() or id) not in hashes)
-
-
-def query_digest(text: str) -> str:
-    return hashlib.sha256(normal_query(text).encode()).hexdigest()
 
 
 def _read_documents(snapshot: Snapshot, train: Judgments, *, metadata: bool) -> tuple[dict[str, str], Vocabularies]:

@@ -18,15 +18,8 @@ from hybridsearch.search.searcher import HybridSearcher
 from hybridsearch.search.snapshot import Snapshot
 from hybridsearch.store import rankers
 from hybridsearch.training.examples import judged_windows
-from hybridsearch.training.fitting import (
-    DEFAULT_TIME_BUDGET_S,
-    Report,
-    TooFewJudgmentsError,
-    fit_ranker,
-    fitted_queries,
-    known_queries,
-    without,
-)
+from hybridsearch.training.fitted import fitted_queries, known_queries, without
+from hybridsearch.training.fitting import DEFAULT_TIME_BUDGET_S, Report, TooFewJudgmentsError, fit_ranker
 
 _MAX_P_VALUE = 0.2  # two-sided, so a ranker that is no better is promoted at most one time in ten
 _HELD_OUT_SHARE = 0.3  # of the training queries, where there are too few dev queries

@@ -30,14 +30,8 @@ from hybridsearch.store import rankers
 from hybridsearch.store.generations import Generations
 from hybridsearch.store.lease import Lease
 from hybridsearch.training.encoders.commands import DEFAULT_TIME_BUDGET_S, finetune
-from hybridsearch.training.fitting import (
-    MIN_QUERIES,
-    Report,
-    TooFewJudgmentsError,
-    fit_ranker,
-    known_queries,
-    without,
-)
+from hybridsearch.training.fitted import known_queries, without
+from hybridsearch.training.fitting import MIN_QUERIES, Report, TooFewJudgmentsError, fit_ranker
 from hybridsearch.training.ranker import divide, ndcg_by_query, summarise, wins
 
 

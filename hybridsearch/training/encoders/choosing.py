@@ -14,7 +14,8 @@ from hybridsearch.model.arrays import Floats
 from hybridsearch.model.errors import ConfigError, InputError
 from hybridsearch.search.searcher import HybridSearcher
 from hybridsearch.training.encoders.corpus import MAX_DOCUMENTS, Corpus, nearest, read_corpus
-from hybridsearch.training.fitting import Report, fitted_queries, without
+from hybridsearch.training.fitted import fitted_queries, without
+from hybridsearch.training.fitting import Report
 
 _TIMED = 200  # texts
 

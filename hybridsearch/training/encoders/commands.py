@@ -23,7 +23,8 @@ from hybridsearch.store.manifest import MAIN_ENCODER
 from hybridsearch.training.encoders.corpus import encoded_again, read_corpus
 from hybridsearch.training.encoders.extra import require_extra
 from hybridsearch.training.encoders.pairs import Pairs
-from hybridsearch.training.fitting import MIN_QUERIES, Report, fitted_queries, query_digest, without
+from hybridsearch.training.fitted import fitted_queries, query_digest, without
+from hybridsearch.training.fitting import MIN_QUERIES, Report
 from hybridsearch.training.ranker import divide
 
 DEFAULT_TIME_BUDGET_S = 1500.0

@@ -13,7 +13,8 @@ from hybridsearch.model.errors import ConfigError, InputError
 from hybridsearch.search.searcher import HybridSearcher
 from hybridsearch.store.manifest import MAIN_ENCODER
 from hybridsearch.training.encoders.extra import require_extra
-from hybridsearch.training.fitting import MIN_QUERIES, Report, TooFewJudgmentsError, query_digest
+from hybridsearch.training.fitted import query_digest
+from hybridsearch.training.fitting import MIN_QUERIES, Report, TooFewJudgmentsError
 from hybridsearch.training.ranker import divide
 from hybridsearch.training.tower.pairs import choose_fields, gather
 

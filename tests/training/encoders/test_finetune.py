@@ -10,7 +10,7 @@ from hybridsearch import HybridSearcher
 from hybridsearch.encoders import CrossEncoder, OnnxEncoder
 from hybridsearch.model.errors import ConfigError, InputError
 from hybridsearch.training.encoders import compare_encoders, finetune
-from hybridsearch.training.fitting import fitted_queries, without
+from hybridsearch.training.fitted import fitted_queries, without
 from tests.training.encoders.tiny_shop import PRODUCTS, judgments, make_shop, write_model
 
 pytestmark = pytest.mark.usefixtures("one_thread")
