@@ -1,8 +1,13 @@
-"""The one training loop: sentence-transformers' trainer, run by the clock rather than by a number of steps."""
+"""The one training loop: sentence-transformers' trainer, run by the clock rather than by a number of steps.
+
+What it keeps is the mean of the weights over the run (Izmailov et al. 2018). That cancels the steps' noise, as a
+falling learning rate would, but at any moment. It also stays nearer the start, so less is forgotten or memorised.
+"""
 
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -31,7 +36,7 @@ class Task:
     embedding_boost: float = 10.0  # a word's vector learns only in the few steps that have the word
     beta2: float = 0.999  # Adam's. A rare word moves by up to its rate / sqrt(1 - beta2), so a high boost needs less
     dropout: bool = False  # it slows a CPU down by more than it helps, unless the loss depends on it
-    kept_share: float = 1.0  # of the change in the weights
+    whole_texts: bool = False  # as far as the model reads, and not only their beginnings
 
 
 @dataclass
@@ -49,15 +54,11 @@ def fit(
     model: Any, task: Task, *, until: float, check: Callable[[], float] | None, progress: Callable[[str], None]
 ) -> Outcome:
     """Train until the monotonic clock reaches `until`, and leave the model with the weights that `check` rates best."""
-    start = _weights(model) if task.kept_share < 1 else {}
     _speed_up(task)
-    with shortened(model):
+    with nullcontext() if task.whole_texts else shortened(model):
         timer = _Timer(model, task.max_steps, until, check, progress)
         _train(model, task, timer)
-    if timer.best:
-        model.load_state_dict(timer.best)
-    if start:
-        model.load_state_dict({key: start[key].lerp(end, task.kept_share) for key, end in _weights(model).items()})
+    model.load_state_dict(timer.best or timer.mean)
     return timer.outcome
 
 
@@ -93,7 +94,7 @@ def _train(model: Any, task: Task, timer: "_Timer") -> None:
 
 
 def _weights(model: Any) -> dict[str, Tensor]:
-    return {key: value.to("cpu", copy=True) for key, value in model.state_dict().items()}
+    return {key: value.clone() for key, value in model.state_dict().items()}
 
 
 def _speed_up(task: Task) -> None:
@@ -131,13 +132,14 @@ def _inputs(model: Any, batch: Batch) -> dict[str, Any]:
 
 
 class _Timer(TrainerCallback):
-    """Sets the learning rate by how much of the time or the steps is spent, checks the model, and ends the run."""
+    """Warms the learning rate up, keeps the mean of the weights, checks that, and ends the run."""
 
     def __init__(
         self, model: Any, max_steps: int, until: float, check: Callable[[], float] | None, report: Callable[[str], None]
     ) -> None:
         self._model, self._max_steps, self._check, self._report = model, max_steps, check, report
         self.outcome = Outcome()
+        self.mean = _weights(model)
         self.best: dict[str, Tensor] = {}
         self._stage = 0
         began = time.monotonic()
@@ -146,10 +148,12 @@ class _Timer(TrainerCallback):
         self._seconds = max(until - self._started - (self._started - began), 1e-3)  # the last check takes as long
 
     def rate(self, step: int) -> float:
-        spent = self._spent(step + 0.5)
-        return max(min(spent / _WARM_UP, (1 - spent) / (1 - _WARM_UP)), 0.0)
+        return min(self._spent(step + 0.5) / _WARM_UP, 1.0)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        for key, value in self._model.state_dict().items():
+            if value.is_floating_point():
+                self.mean[key].lerp_(value, 1 / state.global_step)
         spent, losses, checks = self._spent(state.global_step), self.outcome.losses, self.outcome.checks
         if (stage := int(spent * _CHECKS)) > self._stage:
             self._stage, latest = stage, losses[-math.ceil(len(losses) / stage) :]
@@ -164,6 +168,8 @@ class _Timer(TrainerCallback):
         if self._check is None:
             self._report(when)
             return
+        latest = _weights(self._model)
+        self._model.load_state_dict(self.mean)
         with mixed_precision(self._model):
             score = self._check()
         self._model.train()
@@ -173,3 +179,4 @@ class _Timer(TrainerCallback):
         if score >= max(max(checks) - _NOISE, checks[0]):
             self.outcome.kept = len(checks) - 1
             self.best = _weights(self._model)
+        self._model.load_state_dict(latest)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from sentence_transformers.cross_encoder.losses import BinaryCrossEntropyLoss
 from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
-from sentence_transformers.util import batch_to_device, cos_sim, normalize_embeddings
+from sentence_transformers.util import batch_to_device, cos_sim, normalize_embeddings, pairwise_cos_sim
 from torch import Tensor, nn
 from transformers import DataCollatorForLanguageModeling
 
@@ -13,6 +13,7 @@ from hybridsearch.model.arrays import Floats
 from hybridsearch.training.encoders.models import Features, Unpadded, by_length
 
 _SOFTENING = 4.0
+_FEEDBACK, _ANCHOR = 3.0, 10.0  # weights, beside the divergence's 1
 
 
 class InBatchLoss(nn.Module):
@@ -29,9 +30,11 @@ class InBatchLoss(nn.Module):
 
 
 class DistillationLoss(nn.Module):
-    """The KL divergence between two softmaxes, of the labels and of the cosines.
+    """Teaches queries to find the catalogue's `vectors`. Labels have a row for each query, then for each document.
 
-    The columns are the batch's documents, and then the catalogue's `vectors`, which stay as they are.
+    A query's row is a teacher's scores, whose softmax its cosines' must match. It is also drawn to the mean of the
+    documents that they favour, as in relevance feedback, and so learns of their neighbours that lack its words.
+    A document's row marks its own vector, to which it is held, or documents would drift from what queries learn.
     """
 
     def __init__(self, model: Any, vectors: Floats, scale: float) -> None:
@@ -41,9 +44,12 @@ class DistillationLoss(nn.Module):
 
     def forward(self, sides: list[Features], labels: Tensor) -> Tensor:
         queries, documents = (normalize_embeddings(self.encoder(side)["sentence_embedding"]) for side in sides)
-        student = self._scale * torch.cat([queries @ documents.T, queries @ self._vectors.T], dim=1)
-        return nn.functional.kl_div(
-            student.log_softmax(1), labels.log_softmax(1), reduction="batchmean", log_target=True
+        teacher, own = labels[: len(queries)].softmax(1), labels[len(queries) :].argmax(1)
+        student = (self._scale * queries @ self._vectors.T).log_softmax(1)
+        return (
+            nn.functional.kl_div(student, teacher, reduction="batchmean")
+            + _FEEDBACK * (1 - pairwise_cos_sim(queries, teacher @ self._vectors).mean())
+            + _ANCHOR * (1 - pairwise_cos_sim(documents, self._vectors[own]).mean())
         )
 
 

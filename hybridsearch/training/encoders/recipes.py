@@ -12,7 +12,7 @@ from hybridsearch.encoders import DEFAULT_CROSS_ENCODER
 from hybridsearch.encoders.hub import Source, locate
 from hybridsearch.model.arrays import Positions
 from hybridsearch.training.encoders import models
-from hybridsearch.training.encoders.batches import Batch, batch_size, draws
+from hybridsearch.training.encoders.batches import Batch, batch_size, draws, mean_characters
 from hybridsearch.training.encoders.corpus import Corpus, nearest
 from hybridsearch.training.encoders.generation import QueryGenerator
 from hybridsearch.training.encoders.loop import Task
@@ -20,14 +20,13 @@ from hybridsearch.training.encoders.losses import DistillationLoss, GradeLoss, I
 from hybridsearch.training.encoders.pairs import Pairs
 from hybridsearch.training.encoders.queries import draw_query, passage, sentences, words_of
 from hybridsearch.training.encoders.teacher import HybridTeacher
+from hybridsearch.training.encoders.whitening import whiten_for
 
 _MAX_EPOCHS = 4
 _MIN_STEPS = 40
 _SCALE = 20.0  # from cosines to logits
 _STUDENT_SCALE = 30.0  # higher, since the teacher adds BM25's spread to the cosine's
-_QUERIES = 96  # in a step, beside those for its encoded documents
-# With no judgments, nothing can stop a model from forgetting. Halfway back to its start, it forgets far less.
-_KEPT_SHARE = 0.5
+_QUERIES, _HELD_CHARACTERS = 128, 1500  # in a step of `distil`: its queries, and the size of its documents
 _GPL_DEPTH = 50
 _DELETED_SHARE = 0.6
 
@@ -64,15 +63,15 @@ class Unlabelled:
         Queries are short, so most of a step goes to them: only a few documents are encoded, beside the stored vectors.
         """
         corpus, teacher = self._corpus, HybridTeacher(self._corpus)
+        held = int(_HELD_CHARACTERS / mean_characters(corpus.texts))
 
         def batch(drawn: Positions) -> Batch:
-            encoded = drawn[: len(drawn) // 3 + 1]
-            queries = self._queries(encoded, 2) + self._queries(self._random.integers(len(corpus), size=_QUERIES), 1)
-            scores = teacher.scores(queries)
-            return Batch(queries, [corpus.texts[at] for at in encoded], np.hstack([scores[:, encoded], scores]))
+            queries, own = self._queries(self._random.integers(len(corpus), size=_QUERIES)), drawn[:held]
+            labels = np.vstack([teacher.scores(queries), own[:, None] == np.arange(len(corpus))])
+            return Batch(queries, [corpus.texts[at] for at in own], labels)
 
-        task = self._task(DistillationLoss(self._model, corpus.vectors, _STUDENT_SCALE), batch, 3e-5)
-        return replace(task, embedding_boost=100.0, beta2=0.98)
+        loss = DistillationLoss(self._model, whiten_for(self._model, corpus.vectors), _STUDENT_SCALE)
+        return replace(self._task(loss, batch, 3e-5), embedding_boost=50.0, beta2=0.98, whole_texts=True)
 
     def gpl(self) -> Task:
         """Generative pseudo labelling (Wang et al. 2022): learn a cross-encoder's margin over a mined negative."""
@@ -80,7 +79,7 @@ class Unlabelled:
 
         def batch(drawn: Positions) -> Batch:
             own = drawn[: max(len(drawn) // 2, 1)]
-            queries = self._queries(own, 1)
+            queries = self._queries(own)
             near = nearest(corpus.query_vectors(queries), corpus.vectors, _GPL_DEPTH)
             negatives = [self._random.choice(top[top != at]) for at, top in zip(own, near, strict=True)]
             texts = self._passages(np.concatenate([own, negatives]))
@@ -137,9 +136,7 @@ class Unlabelled:
     def _task(self, loss: Any, batch: Callable[[Positions], Batch], rate: float, *, dropout: bool = False) -> Task:
         batches: Iterator[Batch] = map(batch, draws(np.ones(len(self._corpus)), self._size, self._random))
         steps = max(_MAX_EPOCHS * len(self._corpus) // self._size, _MIN_STEPS)
-        return Task(
-            loss=loss, batches=batches, max_steps=steps, learning_rate=rate, dropout=dropout, kept_share=_KEPT_SHARE
-        )
+        return Task(loss=loss, batches=batches, max_steps=steps, learning_rate=rate, dropout=dropout)
 
     def _documents(self, drawn: Positions) -> Batch:
         return Batch((), self._passages(drawn))
@@ -147,10 +144,10 @@ class Unlabelled:
     def _passages(self, positions: Positions) -> list[str]:
         return [passage(self._corpus.texts[at]) for at in positions]
 
-    def _queries(self, positions: Positions, each: int) -> list[str]:
+    def _queries(self, positions: Positions) -> list[str]:
         if self._generator:
-            return [query for some in self._generator.generate(self._passages(positions), each) for query in some]
-        return [draw_query(self._corpus, at, self._random) for at in positions for _ in range(each)]
+            return [query for (query,) in self._generator.generate(self._passages(positions), 1)]
+        return [draw_query(self._corpus, at, self._random) for at in positions]
 
 
 class _MarginLoss(losses.MarginMSELoss):
