@@ -7,15 +7,15 @@ letters at random. So `dril` is corrected and `qzxt` is not, even where one rare
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Protocol
 
-from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from hybridsearch.text.analysis import LETTER, Analyser, fold
+from hybridsearch.text.word_lists import Neighbours, Ranks
 
 MAX_CORRECTIONS = 6  # unknown words looked up in one query
 _SHORTEST = 3
@@ -63,7 +63,7 @@ class Speller:
 
     def is_real(self, word: str) -> bool:
         """Whether the word is the catalogue's or the language's, however rare."""
-        return self.in_catalogue(word) or word in self._also_real or f" {word} " in self._vocabulary.language
+        return self.in_catalogue(word) or word in self._also_real or self._ranks.of(word) is not None
 
     def correct(self, text: str) -> str:
         """`text` with its misspelt words replaced. Real words, numbers, codes and quoted phrases stay as they are."""
@@ -110,27 +110,20 @@ class Speller:
 
     def _chance_as_typed(self, word: str) -> float:
         """The log of the chance that a word which the catalogue lacks is meant as it is; 0 for an everyday word."""
-        place = self._vocabulary.language.find(f" {word} ")
-        if place < 0:
+        if (rank := self._ranks.of(word)) is None:
             return _RANDOM_LETTER * len(word)
-        rank = self._vocabulary.language.count(" ", 0, place)
         return 0 if rank < _EVERYDAY else _LAST_EVERYDAY + 2 * math.log(_EVERYDAY / rank)
 
     def _best(self, word: str, as_typed: float, before: list[str], after: list[str]) -> str | None:
         if not _SHORTEST <= len(word) <= _LONGEST:
             return None
         options = [(math.log(n / self._total) + _DROP_OR_SWAP, f"{a} {b}") for a, b, n in self.splits(word)]
-        found = self._within(word, slips=2 if len(word) >= _SHORTEST_FOR_TWO_SLIPS else 1)
+        found = self._neighbours.within(word, slips=2 if len(word) >= _SHORTEST_FOR_TWO_SLIPS else 1)
         if not (found or options) and len(word) >= _SHORTEST_FOR_THREE_SLIPS:
-            found = [(near, count) for near, count in self._within(word, slips=3) if near[:3] == word[:3]]
+            found = [(near, count) for near, count in self._neighbours.within(word, slips=3) if near[:3] == word[:3]]
         options += [(self._likelihood(near, before, after) + _slips(near, word, count), near) for near, count in found]
         score, best = max(options, default=(-math.inf, ""))
         return best if score > as_typed else None
-
-    def _within(self, word: str, *, slips: int) -> list[tuple[str, int]]:
-        groups = (self._by_length.get(length, ()) for length in range(len(word) - slips, len(word) + slips + 1))
-        found = (process.extract(word, group, scorer=OSA.distance, score_cutoff=slips, limit=50) for group in groups)
-        return [(near, count) for each in found for near, count, _ in each]
 
     def _likelihood(self, word: str, before: list[str], after: list[str]) -> float:
         token, tokens, pair_count = self._token(word), self._vocabulary.tokens, self._vocabulary.pair_count
@@ -150,11 +143,12 @@ class Speller:
         return {plain: word for plain, word, count in counts if 2 * count > self._vocabulary.words[plain]}
 
     @cached_property
-    def _by_length(self) -> dict[int, list[str]]:
-        groups = defaultdict(list)
-        for word, _ in self._vocabulary.words.most_common():
-            groups[len(word)].append(word)
-        return groups
+    def _ranks(self) -> Ranks:
+        return Ranks(self._vocabulary.language.split())
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours([word for word, _ in self._vocabulary.words.most_common()])
 
 
 def _slips(meant: str, typed: str, count: int) -> float:
