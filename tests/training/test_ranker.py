@@ -16,6 +16,7 @@ from hybridsearch.ranking.features import Formula
 from hybridsearch.ranking.fusion import FUSION
 from hybridsearch.store import rankers
 from hybridsearch.training import fitting
+from hybridsearch.training.fitted import query_digest
 from hybridsearch.training.fitting import fit_ranker
 from hybridsearch.training.precomputing import precompute
 from hybridsearch.training.ranker import divide, ndcg_by_query, train
@@ -53,15 +54,15 @@ def test_a_ranker_learns_what_the_text_cannot_show_and_a_running_searcher_picks_
 
 def test_queries_that_the_encoder_fitted_are_remembered_but_are_no_rows(shop, monkeypatch):
     learning, dev = judgments().split("train"), judgments().split("dev")
-    fitted = {fitting.query_digest(text) for text in list(learning.queries.values())[::2]}
+    fitted = {query_digest(text) for text in list(learning.queries.values())[::2]}
     rows, windows = set(), fitting.judged_windows
 
     def watched(snapshot, judged):
-        rows.update(map(fitting.query_digest, judged.queries.values()))
+        rows.update(map(query_digest, judged.queries.values()))
         return windows(snapshot, judged)
 
     monkeypatch.setattr(fitting, "judged_windows", watched)
-    monkeypatch.setattr(fitting, "fitted_queries", lambda models: fitted)
+    monkeypatch.setattr(fitting, "known_queries", lambda snapshot: fitted)
     ranker = fit_ranker(shop.snapshot(), learning, dev, name="a", time_budget_s=30)
     assert rows and rows.isdisjoint(fitted)
     assert len(ranker.history.vectors) == len(learning)
@@ -109,7 +110,7 @@ def test_an_infinite_feature_is_named(tmp_path):
 
 def test_a_query_that_the_cross_encoder_fitted_has_no_say_in_promotion(shop, monkeypatch):
     _, _, held_out = divide(judgments())
-    fitted = {fitting.query_digest(text) for text in list(held_out.queries.values())[3:]}
+    fitted = {query_digest(text) for text in list(held_out.queries.values())[3:]}
     monkeypatch.setattr("hybridsearch.training.ranker.fitted_queries", lambda models: fitted)
     assert train(shop, judgments()).differences["fusion"].queries == 3
 

@@ -15,6 +15,7 @@ from hybridsearch.encoders.towers import Fields, Towers
 from hybridsearch.judgments import Judgments, write_judgments
 from hybridsearch.model.errors import ConfigError, EncoderError, InputError, RankerError
 from hybridsearch.training import fitting
+from hybridsearch.training.fitted import known_queries, query_digest, without
 from hybridsearch.training.ranker import train
 from hybridsearch.training.tower import train_tower
 from tests.indexing.shops import WordEncoder, head_of, opened
@@ -122,7 +123,7 @@ def test_the_query_tower_learns_from_the_context_of_lists_without_a_query(tmp_pa
     table = [chances(tmp_path / "shop", one_of_each, "", context={"brand": brand}) for brand in BRANDS]
     assert np.abs(np.array(table) - np.eye(4)).max() < 0.25
     with HybridSearcher(tmp_path / "shop", encoder=WordEncoder()) as searcher:
-        assert len(fitting.without(lists, fitting.known_queries(searcher.snapshot()))) == 300 - trained.fitted
+        assert len(without(lists, known_queries(searcher.snapshot()))) == 300 - trained.fitted
 
 
 def test_numpy_serves_what_torch_computes(model):
@@ -153,7 +154,7 @@ def test_a_ranker_reads_it_on_unfitted_queries_and_is_refused_with_another(shop,
     seen, windows = set(), fitting.judged_windows
 
     def watched(snapshot, judged, **options):
-        seen.update(map(fitting.query_digest, judged.queries.values()))
+        seen.update(map(query_digest, judged.queries.values()))
         return windows(snapshot, judged, **options)
 
     monkeypatch.setattr(fitting, "judged_windows", watched)

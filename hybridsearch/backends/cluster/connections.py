@@ -124,7 +124,7 @@ class UrlSender:
 
 def _body(response: HTTPResponse, sock: socket, deadline: float) -> bytes:
     """In parts, since a socket's timeout starts again with each."""
-    parts = []
+    parts: list[bytes] = []
     with response:
         while response.length != 0 and not response.isclosed():
             if parts and time.monotonic() > deadline:

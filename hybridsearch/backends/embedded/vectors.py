@@ -50,7 +50,7 @@ class Vectors:
         if len(documents) <= size:
             return documents
         cosines = self.cosines(query, documents)
-        return documents[cosines >= np.partition(cosines, -size)[-size]]
+        return documents.compress(cosines >= np.partition(cosines, -size)[-size])
 
     def cosines(self, query: Floats, documents: Positions) -> Floats:
         products = np.empty(len(documents), np.float32)

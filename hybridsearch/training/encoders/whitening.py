@@ -41,7 +41,7 @@ def whiten_for(model: Any, vectors: Floats) -> Floats:
         return vectors
     spreads, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
     weights = ((axes * (1 + spreads / spreads.mean()) ** _POWER) @ axes.T).astype(np.float32)
-    layer = Dense(*weights.shape, bias=False, activation_function=None, init_weight=torch.tensor(weights))
+    layer = Dense(len(weights), len(weights), bias=False, activation_function=None, init_weight=torch.tensor(weights))
     model.insert(_end(model), layer.to(model.device).requires_grad_(False))
     return unit_rows(vectors @ weights)
 
