@@ -66,11 +66,9 @@ def _best(snapshot: Snapshot, slots: Positions, scores: Floats, size: int) -> Po
 
 def _nearest(snapshot: Snapshot, vector: Floats, size: int, among: Mask) -> Positions:
     query = np.ascontiguousarray(vector, np.float32)
-    found = [
-        (first, each, each.nearest(query, size, among[first : first + len(each)])) for first, each in snapshot.vectors
-    ]
-    slots = np.concatenate([np.zeros(0, np.intp), *(first + documents for first, _, documents in found)])
-    if len(slots) <= size:
-        return slots
-    cosines = np.concatenate([each.cosines(query, documents) for _, each, documents in found])
-    return _best(snapshot, slots, np.maximum(cosines + 1, 0), size)
+    slots, cosines = [np.zeros(0, np.intp)], [np.zeros(0, np.float32)]
+    for first, vectors in snapshot.vectors:
+        documents = vectors.around(query, size, among[first : first + len(vectors)])
+        slots.append(first + documents)
+        cosines.append(vectors.cosines(query, documents))
+    return _best(snapshot, np.concatenate(slots), np.maximum(np.concatenate(cosines) + 1, 0), size)

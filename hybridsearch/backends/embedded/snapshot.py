@@ -27,7 +27,7 @@ from hybridsearch.model.filter import EVERYTHING, Filter
 from hybridsearch.model.schema import Document, Schema
 
 CURRENT = "current.json"
-_FORMAT = 1  # a cache in another format is simply built again
+_FORMAT = 2  # a cache in another format is simply built again
 
 
 class Snapshot:

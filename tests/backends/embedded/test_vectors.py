@@ -1,10 +1,10 @@
-"""The HNSW graph, against an exact scan."""
+"""The codes and the HNSW graph, against exact cosines."""
 
 import numpy as np
 import pytest
 
-from hybridsearch.backends.embedded import EmbeddedBackend
-from hybridsearch.backends.embedded.vectors import GRAPH_FROM, Vectors
+from hybridsearch.backends.embedded import EmbeddedBackend, vectors
+from hybridsearch.backends.embedded.approximate import Codes, Graph
 from hybridsearch.backends.protocol import Layout
 from hybridsearch.backends.requests import Retrieval
 from hybridsearch.model.filter import EVERYTHING, In, Not, Range
@@ -47,18 +47,31 @@ class Shop:
         return len(set(found) & set(exact)) / 50
 
 
-@pytest.fixture(scope="module", params=[32, 21])  # faiss has another kernel for lengths that its registers don't divide
+@pytest.fixture(scope="module", autouse=True)
+def small_graphs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vectors, "GRAPH_FROM", vectors.CODES_FROM)
+        yield
+
+
+# faiss has another kernel for lengths that its registers don't divide, and 257 leaves the last part of a code short.
+@pytest.fixture(scope="module", params=[32, 21, 257])
 def shop(request, tmp_path_factory):
     return Shop(tmp_path_factory.mktemp("vectors"), request.param)
 
 
-@pytest.mark.parametrize(("share", "is_walked"), [(1, True), (0.9, True), (0.05, False)])
-def test_the_nearest_are_found_under_any_filter(shop, monkeypatch, share, is_walked):
-    walks, walk = [], Vectors._walk
-    monkeypatch.setattr(Vectors, "_walk", lambda *arguments: walks.append(1) or walk(*arguments))
+@pytest.mark.parametrize(
+    ("share", "ways"), [(1, {Graph}), (0.9, {Graph}), (0.4, {Codes}), (0.1, {Codes}), (0.02, set())]
+)
+def test_the_nearest_are_found_under_any_filter(shop, monkeypatch, share, ways):
+    used = set()
+    for way in (Codes, Graph):
+        monkeypatch.setattr(
+            way, "nearest", lambda own, *rest, real=way.nearest: used.add(type(own)) or real(own, *rest)
+        )
     recalls = [shop.recall(query, Range("price", high=share), shop.prices <= share) for query in shop.queries]
-    assert np.mean(recalls) >= (0.95 if is_walked else 1)
-    assert bool(walks) == is_walked
+    assert np.mean(recalls) >= (0.95 if ways else 1)
+    assert used == ways
 
 
 def test_a_filter_may_shut_out_the_whole_neighbourhood(shop):
@@ -72,8 +85,9 @@ def test_a_filter_may_shut_out_the_whole_neighbourhood(shop):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_can_search_and_build(shop, fork, tmp_path):
     def search():
-        for each in (shop, Shop(tmp_path, 16, GRAPH_FROM)):
+        for each in (shop, Shop(tmp_path, 16, vectors.CODES_FROM)):
             assert each.recall(each.queries[0], EVERYTHING, each.live) > 0.8
+            assert each.recall(each.queries[0], Range("price", high=0.4), each.prices <= 0.4) > 0.8
 
     search_first = shop.recall(shop.queries[0], EVERYTHING, shop.live)
     child = fork(search)
