@@ -11,7 +11,7 @@ import numpy as np
 from hybridsearch.backends.requests import MAX_DEPTH, Sort
 from hybridsearch.model.config import Mode
 from hybridsearch.model.errors import QueryError, hint
-from hybridsearch.model.filter import EVERYTHING, Filter, Range, all_of, filter_value
+from hybridsearch.model.filter import EVERYTHING, Filter, Range, all_of, filter_value, parse_filter
 from hybridsearch.model.schema import Schema
 from hybridsearch.search.snapshot import RankerChoice
 from hybridsearch.store.lexicon import Lexicon
@@ -120,7 +120,7 @@ class _UnknownArgumentError(QueryError, TypeError):
 
 
 def _refine(spec: Filters | None, lexicon: Lexicon) -> dict[str, Filter]:
-    lexicon.filter(spec)  # the limits hold for the whole
+    parse_filter(spec, lexicon.schema)  # the limits hold for the whole
     refine: dict[str, Filter] = {}
     for key, value in (spec or {}).items():
         if not isinstance(value, Collection) or isinstance(value, str) or len(value):  # unless nothing is ticked

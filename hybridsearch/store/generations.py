@@ -21,6 +21,10 @@ _COUNTED_AT_ONCE = 200
 _OUR_NAME = re.compile(r"\d{14}[0-9a-f]{6}")
 
 
+def _new_name() -> str:
+    return time.strftime("%Y%m%d%H%M%S", time.gmtime()) + secrets.token_hex(3)
+
+
 class Generations:
     """Every change names its result, so that one repeated after a lost answer does no harm."""
 
@@ -39,7 +43,7 @@ class Generations:
         for blob in blobs:
             self.store.put(blob)
         made = Generation(
-            name=time.strftime("%Y%m%d%H%M%S", time.gmtime()) + secrets.token_hex(3),
+            name=_new_name(),
             manifest=self.store.put(manifest.model_dump_json().encode()),
             encoder_blobs=manifest.blobs,
         )

@@ -29,9 +29,8 @@ def language_words(language: str) -> str:
         return " "
     ranked = islice(chain.from_iterable(_bands(_CODES[language])), _COUNT)
     folded = [word if word.isascii() else fold(word) for word in ranked]  # they are in lower case already
-    # `isalpha` is quicker, but takes a vowel sign for no letter.
-    is_word = re.compile(f"{LETTER}+").fullmatch if language in ("hindi", "tamil") else str.isalpha
-    return f" {' '.join(dict.fromkeys(filter(is_word, folded)))} "
+    is_word = re.compile(f"{LETTER}+").fullmatch  # `isalpha` is quicker, but takes a vowel sign for no letter
+    return f" {' '.join(dict.fromkeys(word for word in folded if word.isalpha() or is_word(word)))} "
 
 
 def _bands(code: str) -> Iterator[list[str]]:

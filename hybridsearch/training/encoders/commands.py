@@ -150,7 +150,7 @@ def adapt(
     task = recipes.Unlabelled(network, corpus, generator=generator, teacher=teacher).task(recipe)
     progress(f"training on {len(corpus):,} documents, on {network.device.type}")
     outcome = loop.fit(network, task, until=until, check=None, progress=progress)
-    if recipe != "distil":  # which learns with the layer in place
+    if not task.whitened:
         whitening.whiten(network, corpus.texts)
     step = max(len(corpus) // _SAMPLES, 1)
     return _export(network, outcome, out, (corpus.titles[::step], corpus.texts[::step]), fitted_queries([start]))

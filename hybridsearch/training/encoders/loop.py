@@ -37,6 +37,7 @@ class Task:
     beta2: float = 0.999  # Adam's. A rare word moves by up to its rate / sqrt(1 - beta2), so a high boost needs less
     dropout: bool = False  # it slows a CPU down by more than it helps, unless the loss depends on it
     whole_texts: bool = False  # as far as the model reads, and not only their beginnings
+    whitened: bool = False  # the model has its whitening layer already, and learns with it in place
 
 
 @dataclass

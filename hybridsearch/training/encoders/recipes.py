@@ -71,7 +71,7 @@ class Unlabelled:
             return Batch(queries, [corpus.texts[at] for at in own], labels)
 
         loss = DistillationLoss(self._model, whiten_for(self._model, corpus.vectors), _STUDENT_SCALE)
-        return replace(self._task(loss, batch, 3e-5), embedding_boost=50.0, beta2=0.98, whole_texts=True)
+        return replace(self._task(loss, batch, 3e-5), embedding_boost=50.0, beta2=0.98, whole_texts=True, whitened=True)
 
     def gpl(self) -> Task:
         """Generative pseudo labelling (Wang et al. 2022): learn a cross-encoder's margin over a mined negative."""
