@@ -47,7 +47,7 @@ def add_learned(table: FeatureTable, history: History | None, features: Sequence
     """Add the columns that only a trained ranker has. Training and serving both call this."""
     candidates = table.candidates
     table.computed |= consensus_columns(candidates, FUSION.score(table))
-    table.computed |= history.columns(candidates) if history else {}
+    table.computed |= history.columns(candidates, table["fusion"]) if history else {}
     for feature in features:
         table.put(feature.name, feature(candidates))
 

@@ -85,11 +85,15 @@ def test_history(table_for):
             Episode(-same, {"a": 0.5}, {}),
         ]
     )
-    columns = history.columns(table.candidates)
+    columns = history.columns(table.candidates, np.zeros(3, np.float32))
     assert columns["history.gain"].tolist() == [1.5, 0, 0.5]
     assert columns["history.lift"] == pytest.approx([0.5 / 4, -0.5 / 3, 0])
     assert columns["history.similar_gain"] == pytest.approx([1, 0, 0.5], abs=0.01)  # the opposite query counts for 0
     assert columns["history.similar_lift"] == pytest.approx([0.25, 0, -0.25], abs=0.01)  # among the relevant
+    # Each of the three is liked alike, and the first query keeps two judgments. No candidate counts for itself.
+    assert columns["history.together"] == pytest.approx([0.5 / 3 / 2, 0, 0.5 / 3 / 2])
+    a_leads = history.columns(table.candidates, np.array([100, 0, 0], np.float32))
+    assert a_leads["history.together"] == pytest.approx([0, 0, 0.5 / 2], abs=1e-6)
     assert columns["history.words_missed"] == pytest.approx([0, 0, -math.log(1.02 - 0.25)], abs=1e-3)
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +19,15 @@ from hybridsearch.ranking.features.scores import share_of_best
 from hybridsearch.store.manifest import MAIN_ENCODER
 
 # More of any of these never lowers a score. Left free, trees learn to demote a product for having been liked.
-MONOTONE = ("history.gain", "history.lift", "history.similar_gain", "history.similar_share", "history.similar_lift")
+MONOTONE = tuple(
+    f"history.{name}" for name in ("gain", "lift", "similar_gain", "similar_share", "similar_lift", "together")
+)
 NAMES = (*MONOTONE, "history.words_found", "history.words_missed")
 
 _QUERIES_A_DOCUMENT = 64
 _PRIOR_JUDGMENTS = 2
 _SHARPNESS = 10  # a query at cosine 0.9 counts 1/e of the same query
+_TEMPERATURE = 2.5  # a candidate that is this far behind in fusion counts 1/e of the best
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,31 +91,48 @@ class History:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name) for name in ("vectors", "starts", "queries", "judged", "totals")}
 
-    def columns(self, candidates: Candidates) -> dict[str, Floats]:
-        count, row_of, other = len(candidates), self._rows.get, len(self.ids)
-        rows = np.array([row_of(id, other) for id in candidates.ids])
-        gain, lift = self.totals[rows].T
-        near_gain = near_lift = np.zeros(count, np.float32)
-        if (vector := candidates.query_vectors.get(MAIN_ENCODER)) is not None:
-            first = self.starts[rows]
-            sizes = self.starts[rows + 1] - first
-            owners = np.arange(count).repeat(sizes)
-            places = np.arange(len(owners)) + (first - sizes.cumsum() + sizes)[owners]
-            queries = self.queries[places]
-            if len(queries) > len(self.vectors):
-                cosine = (np.vecdot(self.vectors.astype(np.float32), vector) / self._norms)[queries]
-            else:
-                cosine = np.vecdot(self.vectors.take(queries, axis=0).astype(np.float32), vector) / self._norms[queries]
-            weighted = self.judged[places].T * np.exp(_SHARPNESS * (cosine - 1))
-            near_gain, near_lift = (np.bincount(owners, each, count).astype(np.float32) for each in weighted)
+    def columns(self, candidates: Candidates, fusion: Floats) -> dict[str, Floats]:
+        count = len(candidates)
+        rows = np.fromiter(map(self._rows.get, candidates.ids, repeat(len(self.ids))), np.intp, count)
+        gain, lift = self.totals.take(rows, axis=0).T
+        first = self.starts.take(rows)
+        sizes = self.starts.take(rows + 1) - first
+        owners = np.arange(count).repeat(sizes)
+        places = np.arange(len(owners)) + (first - sizes.cumsum() + sizes).take(owners)
+        queries, judged = self.queries.take(places), self.judged.take(places, axis=0).T
+
+        def by_candidate(values: Floats) -> Floats:
+            return np.bincount(owners, values, count).astype(np.float32)
+
+        near_gain, near_lift = map(by_candidate, judged * self._likeness(candidates, queries))
+        # A random walk (Craswell and Szummer 2007): from the other candidates that fusion likes, by way of a query.
+        liked = np.zeros(count, np.float32)
+        window = candidates.in_window(fusion)
+        np.exp((window - window.max()) / _TEMPERATURE, out=liked[: len(window)])
+        sent = liked.take(owners) * judged[0] / liked.sum()
+        together = by_candidate((np.bincount(queries, sent).take(queries) - sent) * judged[0] / self._sizes[queries])
         unseen = self.word_weights[""]
         slots = candidates.query.lexical.required
         weights = np.array([self.word_weights.get(slot[0][0], unseen) for slot in slots], np.float32)
         found = candidates.overlap.share(weights)
-        near_share = share_of_best(candidates, near_gain)
-        return dict(
-            zip(NAMES, (gain, lift, near_gain, near_share, near_lift, found, (1 - found) * weights.sum()), strict=True)
-        )
+        rising = (gain, lift, near_gain, share_of_best(candidates, near_gain), near_lift, together)
+        return dict(zip(NAMES, (*rising, found, (1 - found) * weights.sum()), strict=True))
+
+    def _likeness(self, candidates: Candidates, queries: NDArray[np.int32]) -> Floats:
+        """How much each of these training queries counts for the one asked now."""
+        if (vector := candidates.query_vectors.get(MAIN_ENCODER)) is None:
+            return np.zeros(len(queries), np.float32)
+        if len(queries) > len(self.vectors):
+            cosine = (np.vecdot(self.vectors.astype(np.float32), vector) / self._norms)[queries]
+        else:
+            cosine = np.vecdot(self.vectors.take(queries, axis=0).astype(np.float32), vector) / self._norms[queries]
+        likeness: Floats = np.exp(_SHARPNESS * (cosine - 1))
+        return likeness
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        """For each query, how many documents keep its judgment."""
+        return np.bincount(self.queries).astype(np.float32)
 
     @cached_property
     def _rows(self) -> dict[str, int]:
