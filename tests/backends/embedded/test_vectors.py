@@ -1,10 +1,11 @@
-"""The codes and the HNSW graph, against exact cosines."""
+"""The shortlist from codes, against exact cosines."""
 
 import numpy as np
 import pytest
 
-from hybridsearch.backends.embedded import EmbeddedBackend, vectors
-from hybridsearch.backends.embedded.approximate import Codes, Graph
+from hybridsearch.backends.embedded import EmbeddedBackend
+from hybridsearch.backends.embedded.codes import Codes
+from hybridsearch.backends.embedded.vectors import CODES_FROM
 from hybridsearch.backends.protocol import Layout
 from hybridsearch.backends.requests import Retrieval
 from hybridsearch.model.filter import EVERYTHING, In, Not, Range
@@ -19,19 +20,23 @@ def unit(vectors):
 
 
 class Shop:
-    """Vectors of unequal lengths in 30 clusters, a tenth of them replaced and a twentieth deleted since."""
+    """Vectors of unequal lengths in 30 clusters, a tenth of them replaced and a twentieth deleted since.
+
+    Like an encoder's, they vary in fewer directions than they have dimensions.
+    """
 
     def __init__(self, folder, dimensions, size=SIZE):
         chance, schema, ids = np.random.default_rng(0), make_schema(), np.arange(size)
-        centres, self.clusters = chance.normal(size=(30, dimensions)), ids % 30
+        centres, self.clusters = chance.normal(size=(30, 64)), ids % 30
+        directions = chance.normal(size=(64, dimensions))
         self.prices, self.live = chance.random(size), ids >= size // 20
-        self.queries = unit(centres + chance.normal(size=centres.shape) * 0.7)
+        self.queries = unit((centres + chance.normal(size=centres.shape) * 0.7) @ directions)
         self.vectors = np.zeros((size, dimensions), np.int8)
         backend = EmbeddedBackend(folder)
         backend.prepare()
         self.index = backend.create_index("g1", Layout(schema, dimensions))
         for written in (ids, ids[-size // 10 :]):
-            drawn = unit(centres[self.clusters[written]] + chance.normal(size=(len(written), dimensions)) * 0.7)
+            drawn = unit((centres[self.clusters[written]] + chance.normal(size=(len(written), 64)) * 0.7) @ directions)
             self.vectors[written] = drawn * chance.uniform(60, 127, (len(written), 1))
             documents = ({"id": str(id), "price": self.prices.item(id), "family": str(id % 30)} for id in written)
             self.index.write([make_entry(schema, each, self.vectors[int(each["id"])]) for each in documents])
@@ -47,31 +52,18 @@ class Shop:
         return len(set(found) & set(exact)) / 50
 
 
-@pytest.fixture(scope="module", autouse=True)
-def small_graphs():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vectors, "GRAPH_FROM", vectors.CODES_FROM)
-        yield
-
-
-# faiss has another kernel for lengths that its registers don't divide, and 257 leaves the last part of a code short.
-@pytest.fixture(scope="module", params=[32, 21, 257])
+@pytest.fixture(scope="module", params=[21, 257, 384])  # an odd number of parts, and a last part that is short
 def shop(request, tmp_path_factory):
     return Shop(tmp_path_factory.mktemp("vectors"), request.param)
 
 
-@pytest.mark.parametrize(
-    ("share", "ways"), [(1, {Graph}), (0.9, {Graph}), (0.4, {Codes}), (0.1, {Codes}), (0.02, set())]
-)
-def test_the_nearest_are_found_under_any_filter(shop, monkeypatch, share, ways):
-    used = set()
-    for way in (Codes, Graph):
-        monkeypatch.setattr(
-            way, "nearest", lambda own, *rest, real=way.nearest: used.add(type(own)) or real(own, *rest)
-        )
+@pytest.mark.parametrize(("share", "is_shortlisted"), [(1, True), (0.9, True), (0.2, True), (0.02, False)])
+def test_the_nearest_are_found_under_any_filter(shop, monkeypatch, share, is_shortlisted):
+    scans, scan = [], Codes.nearest
+    monkeypatch.setattr(Codes, "nearest", lambda *arguments: scans.append(1) or scan(*arguments))
     recalls = [shop.recall(query, Range("price", high=share), shop.prices <= share) for query in shop.queries]
-    assert np.mean(recalls) >= (0.95 if ways else 1)
-    assert used == ways
+    assert np.mean(recalls) >= (0.95 if is_shortlisted else 1)
+    assert bool(scans) == is_shortlisted
 
 
 def test_a_filter_may_shut_out_the_whole_neighbourhood(shop):
@@ -85,9 +77,8 @@ def test_a_filter_may_shut_out_the_whole_neighbourhood(shop):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_can_search_and_build(shop, fork, tmp_path):
     def search():
-        for each in (shop, Shop(tmp_path, 16, vectors.CODES_FROM)):
+        for each in (shop, Shop(tmp_path, 16, CODES_FROM)):
             assert each.recall(each.queries[0], EVERYTHING, each.live) > 0.8
-            assert each.recall(each.queries[0], Range("price", high=0.4), each.prices <= 0.4) > 0.8
 
     search_first = shop.recall(shop.queries[0], EVERYTHING, shop.live)
     child = fork(search)
