@@ -50,11 +50,11 @@ bench: .venv/.dev .cache/bench-venv/.done .cache/bench-torch-venv/.done
 	$(BIN)/python -m benchmarks.peers "$${DATA:?name a BEIR folder, as in make bench DATA=FOLDER}" $(ARGS)
 
 # The peers stay out of .venv. Their bytecode is compiled now, so that no timed start pays for it.
-.cache/bench-venv/.done: benchmarks/requirements.txt | $(BIN)/uv
+.cache/bench-venv/.done: benchmarks/requirements.txt setup.cfg | $(BIN)/uv
 .cache/bench-torch-venv/.done: benchmarks/requirements-torch.txt | $(BIN)/uv
 .cache/bench-venv/.done .cache/bench-torch-venv/.done:
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) --requirements $^
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) --requirements $(filter %.txt,$^)
 	touch $@
 
 $(BIN)/uv: | $(BIN)/pip

@@ -9,7 +9,7 @@ from time import perf_counter
 from benchmarks import peers
 from benchmarks.peers.corpus import corpus_file, read_lines
 from benchmarks.peers.encoders import CORES, download_fp32
-from benchmarks.peers.process import PEER_PYTHON, ROOT, Process
+from benchmarks.peers.process import PYTHON, ROOT, Process
 from benchmarks.peers.report import NAMES, markdown
 from benchmarks.peers.stages import GROUPS, STAGES, Bench, Entrant, say
 from tests.servers import shared_server
@@ -74,7 +74,7 @@ def main():
         say(f"{stage}: done in {perf_counter() - started:.0f} s")
     (work / "results.md").write_text(markdown(results), encoding="utf-8")
     if results.get("search"):
-        with Process(PEER_PYTHON, "chart") as chart:
+        with Process(PYTHON, "chart") as chart:
             chart.draw(results["search"], work / "results.svg")
     sys.stdout.write(markdown(results))
     say(f"\nThe results are in {work}")

@@ -9,8 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-OUR_PYTHON = Path(sys.executable)
-PEER_PYTHON = ROOT / ".cache/bench-venv/bin/python"
+PYTHON = ROOT / ".cache/bench-venv/bin/python"
 TORCH_PYTHON = ROOT / ".cache/bench-torch-venv/bin/python"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",

@@ -15,7 +15,7 @@ import urllib3
 
 from benchmarks.peers.corpus import corpus_file, read_corpus, read_lines
 from benchmarks.peers.encoders import CORES
-from benchmarks.peers.process import OUR_PYTHON, PEER_PYTHON, TORCH_PYTHON, Process
+from benchmarks.peers.process import PYTHON, TORCH_PYTHON, Process
 from hybridsearch.evaluation.metrics import ndcg
 from hybridsearch.judgments import read_judgments
 
@@ -65,8 +65,7 @@ class Bench:
         place = {"folder": self.work / ("cut" if cut else "full"), "name": self.name + "-cut" * cut}
         place["folder"].mkdir(exist_ok=True)
         place |= {"url": self.url} if entrant.group == "cluster" else {}
-        python = OUR_PYTHON if entrant.system == "ours" else PEER_PYTHON
-        return Process(python, "searching", entrant.system, place, entrant.encoder == "fp32" and self.fp32_folder)
+        return Process(PYTHON, "searching", entrant.system, place, entrant.encoder == "fp32" and self.fp32_folder)
 
     def built(self, entrant):
         """A process whose full-size index is there."""
@@ -202,7 +201,7 @@ def rerank(bench):
         processes = {}
         for system, precision in [("ours", "int8"), *peers]:
             say(f"rerank: loading {system} {precision}")
-            python, folder = OUR_PYTHON if system == "ours" else TORCH_PYTHON, bench.work.parent / "cross-encoder"
+            python, folder = PYTHON if system == "ours" else TORCH_PYTHON, bench.work.parent / "cross-encoder"
             process = stack.enter_context(Process(python, "reranking", system, precision, folder))
             process.score("a", ["a"])
             processes[system, precision] = process

@@ -1,7 +1,8 @@
 """Where the query's words stand in the candidates' primary fields."""
 
 import re
-from functools import cache
+from functools import cache, reduce
+from itertools import repeat
 
 import numpy as np
 
@@ -21,24 +22,20 @@ class Overlap:
         self._lexicon = lexicon
         self.titles, *others = records.tokens.values()
         self.texts = list(map("".join, zip(self.titles, *others, strict=True))) if others else self.titles
-        self._offsets: dict[str, list[int]] = {}
+        self._offsets: dict[str, Floats] = {}
 
-    def find(self, tokens: str) -> list[int]:
+    def find(self, tokens: str) -> Floats:
         """For each candidate, the character at which these neighbouring tokens first stand; -1 if nowhere."""
         if tokens not in self._offsets:
-            needle = f" {tokens} "
-            self._offsets[tokens] = [text.find(needle) for text in self.texts]
+            found = map(str.find, self.texts, repeat(f" {tokens} "))
+            self._offsets[tokens] = np.fromiter(found, np.float32, len(self.texts))
         return self._offsets[tokens]
 
     @lazy
     def offsets(self) -> Floats:
         """Where each word stands, in any of the ways to say it; -1 if nowhere."""
-        offsets = np.full((len(self._slots), len(self.texts)), -1, np.float32)
-        for row, slot in zip(offsets, self._slots, strict=True):
-            for way in slot:
-                found = self.find(way[0]) if len(way) == 1 else np.min([self.find(token) for token in way], axis=0)
-                np.maximum(row, np.array(found, np.float32), out=row)
-        return offsets
+        rows = [reduce(np.maximum, (reduce(np.minimum, map(self.find, way)) for way in slot)) for slot in self._slots]
+        return np.array(rows, np.float32).reshape(len(rows), len(self.texts))
 
     @lazy
     def places(self) -> Floats:

@@ -1,7 +1,6 @@
 """Short codes of a segment's vectors, for faiss to scan: four bits for every few dimensions (André et al. 2015).
 
-Their order is rough, so they only make a shortlist. Unlike a walk through a graph, a scan misses no part of a catalogue
-full of near copies, and costs the same under any filter.
+Their order is rough, so they only make a shortlist.
 """
 
 import math
@@ -13,27 +12,26 @@ from typing import Any
 
 import numpy as np
 
-from hybridsearch.backends.embedded.arrayfile import ArrayWriter
-from hybridsearch.backends.embedded.keys import Array
+from hybridsearch.backends.embedded.arrayfile import ArrayFile, ArrayWriter
 from hybridsearch.model.arrays import Floats, Mask, Positions
 
-_FEWEST_PARTS, _MOST_PARTS = 96, 256  # faiss adds up a byte for each part in 16 bits
-_PART_DIMENSIONS = 4
-_SAMPLE = 1000  # vectors, from which each part's 16 centres are learnt
+_FEWEST_PARTS, _LONGEST_PART = 96, 4
+_MOST_PARTS = 256  # faiss adds up a byte for each in 16 bits. The weakest axes of a longer vector are left out
+_SAMPLE = 2000  # vectors, from which the axes and each part's 16 centres are learnt
 
 
 class Codes:
-    def __init__(self, data: Array) -> None:
-        self._data = data
+    def __init__(self, file: ArrayFile) -> None:
+        self._data, self._axes = file["codes"], file["axes"]
 
     def nearest(self, query: Floats, count: int, among: Mask | None) -> Positions:
-        faiss, index, parameters = _faiss(), self._index, None
+        faiss, parameters = _faiss(), None
         if among is not None:
             parameters = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(np.packbits(among, bitorder="little")))
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)  # more only slow one query down, and waiting for them after a fork never ends
         try:
-            _, found = index.search(_widened(query[None], index.d), count, params=parameters)
+            _, found = self._index.search(np.vecdot(self._axes, query)[None], count, params=parameters)
         finally:
             faiss.omp_set_num_threads(threads)
         return np.asarray(found[found >= 0], np.intp)
@@ -44,27 +42,41 @@ class Codes:
         return faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(self._data), len(self._data)))
 
 
-def write_codes(out: ArrayWriter, batches: Callable[[], Iterable[Floats]], count: int, dimensions: int) -> None:
+def write_codes(out: ArrayWriter, batches: Callable[[], Iterable[Floats]], count: int) -> None:
     """`batches` gives the `count` vectors, of unit length."""
-    faiss = _faiss()
-    part = max(min(dimensions // _FEWEST_PARTS, _PART_DIMENSIONS), math.ceil(dimensions / _MOST_PARTS))
-    parts = math.ceil(dimensions / part)
-    index = faiss.IndexPQFastScan(parts * part, parts, 4, faiss.METRIC_INNER_PRODUCT)
-    index.pq.cp.niter, index.pq.cp.min_points_per_centroid = 6, 1
     sample = np.concatenate([batch[:: max(count // _SAMPLE, 1)].copy() for batch in batches()])
+    part = min(math.ceil(sample.shape[1] / _FEWEST_PARTS), _LONGEST_PART)
+    for_documents, for_queries = _axes(sample, part)
+    faiss, width = _faiss(), len(for_queries)
+    index = faiss.IndexPQFastScan(width, width // part, 4, faiss.METRIC_INNER_PRODUCT)
+    index.pq.cp.niter, index.pq.cp.min_points_per_centroid = 6, 1
     # OpenMP keeps its workers with the calling thread, and after a fork would wait for ever for the parent's.
     with ThreadPoolExecutor(1) as fresh_thread:
-        fresh_thread.submit(index.train, _widened(sample, index.d)).result()
+        fresh_thread.submit(index.train, sample[::2] @ for_documents.T).result()
         for batch in batches():
-            fresh_thread.submit(index.add, _widened(batch, index.d)).result()
+            fresh_thread.submit(index.add, batch @ for_documents.T).result()
+    out.add("axes", for_queries)
     with out.streaming("codes", "u1"):
         faiss.write_index(index, faiss.PyCallbackIOWriter(out.write))
 
 
-def _widened(vectors: Floats, dimensions: int) -> Floats:
-    """With zeros added, since the parts of a code are equally long."""
-    lacking = dimensions - vectors.shape[1]
-    return np.pad(vectors, ((0, 0), (0, lacking))) if lacking else vectors
+def _axes(sample: Floats, part: int) -> tuple[Floats, Floats]:
+    """Rows to turn documents by, and queries, which leave their products as they are.
+
+    They are the principal axes, dealt so that each part has one strong axis and some weak ones (Ge et al. 2013).
+    Queries, too, lie mostly along the strong ones, where an error thus costs more, so documents are stretched there.
+    Without this, an encoder whose vectors all point much the same way loses a sixth of its neighbours.
+    """
+    energies, columns = np.linalg.eigh(sample.T @ sample)
+    stretch = (energies + 0.01 * energies.mean()) ** 0.25
+    parts = min(math.ceil(len(energies) / part), _MOST_PARTS)
+    order = np.arange(parts * part).reshape(part, parts)  # counted from the strongest
+    order[1:] = order[1:, ::-1]
+
+    def dealt(axes: Floats) -> Floats:
+        return np.pad(axes.T[::-1], ((0, part), (0, 0)))[order.T.ravel()]
+
+    return dealt(columns * stretch), dealt(columns / stretch)
 
 
 @cache

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hybridsearch.backends.embedded.facets import range_facet, term_facet
-from hybridsearch.backends.embedded.keys import Keys
+from hybridsearch.backends.embedded.keys import Array, Keys
 from hybridsearch.backends.embedded.lexical import Scores, TextSearch
 from hybridsearch.backends.embedded.ordering import BURIED, LAST, lowest, order_keys, score_places
 from hybridsearch.backends.embedded.snapshot import Snapshot
@@ -56,7 +56,7 @@ class Listing:
                 head = head[np.sort(np.unique(self._groups[head], return_index=True)[1])]
             if len(head) >= count:
                 return head[:count]
-        slots, keys = self._sorted(request.sort) if request.sort else self._ranked(first)
+        slots, keys = self._sorted(request.sort) if request.sort else self._ranked(first, count)
         if self._groups is not None:
             groups = self._groups[slots]
             leaders = np.full(int(groups.max(initial=0)) + 1, np.iinfo(np.uint64).max, np.uint64)
@@ -65,10 +65,12 @@ class Listing:
             slots, keys = slots[leading], keys[leading]
         return slots[lowest(keys, count)]
 
-    def _ranked(self, first: Positions) -> tuple[Positions, Keys]:
+    def _ranked(self, first: Positions, count: int) -> tuple[Positions, Keys]:
         snapshot, request = self._snapshot, self._request
         rest = self._refined.copy()
         rest[first] = False
+        if not (self._search or request.boosts or request.bury is not None or request.collapse):
+            rest = _early_by_id(rest, snapshot.id_ranks, count)
         others = rest.nonzero()[0]
         scores = np.ones(len(others), np.float32)
         if self._search:
@@ -124,3 +126,10 @@ class Listing:
         buried = self._snapshot.products.passing(self._request.bury).copy()
         buried[self._snapshot.slots(self._request.pinned)] = False
         return buried.take(slots)
+
+
+def _early_by_id(rows: Mask, ranks: Array, count: int) -> Mask:
+    """Some of `rows`, which hold the first `count` of them by id."""
+    expected_end = count * len(rows) // max(int(np.count_nonzero(rows)), 1)
+    early = rows & (ranks < 8 * expected_end)
+    return early if np.count_nonzero(early) >= count else rows

@@ -17,7 +17,7 @@ _ROWS = 256  # as floats, they stay in the processor's cache
 class Vectors:
     def __init__(self, file: ArrayFile) -> None:
         self._vectors, self._inverse_lengths = file["vectors"], file["inverse_lengths"]
-        self._codes = Codes(file["codes"]) if "codes" in file else None
+        self._codes = Codes(file) if "codes" in file else None
 
     def __len__(self) -> int:
         return len(self._vectors)
@@ -25,7 +25,7 @@ class Vectors:
     def around(self, query: Floats, size: int, among: Mask) -> Positions:
         """Some of `among`, which hold all or nearly all of the `size` with the highest cosine."""
         count = np.count_nonzero(among)
-        shortlist = 4 * size + int(3 * math.sqrt(count))  # the more there are, the more the codes confuse
+        shortlist = 4 * size + int(2 * math.sqrt(count))  # the more there are, the more the codes confuse
         if self._codes is None or count <= shortlist + len(self) / _CODES_PER_COSINE:
             return among.nonzero()[0]
         return self._codes.nearest(query, shortlist, among if count < len(self) else None)
@@ -51,4 +51,4 @@ def write_vectors(out: ArrayWriter, batches: Callable[[], Iterable[Bytes]], dime
         return (batch * inverse[:, None] for batch, inverse in zip(batches(), inverse_lengths, strict=True))
 
     if (count := sum(map(len, inverse_lengths))) >= CODES_FROM:
-        write_codes(out, units, count, dimensions)
+        write_codes(out, units, count)

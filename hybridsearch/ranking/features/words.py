@@ -57,6 +57,6 @@ def _pairs(candidates: Candidates) -> ArrayLike:
     pairs = list(pairwise(candidates.query.tokens))[:_MAX_PAIRS]
     if not pairs:
         return np.nan
-    offsets = np.array([candidates.overlap.find(" ".join(pair)) for pair in pairs], np.int32)
+    offsets = np.array([candidates.overlap.find(" ".join(pair)) for pair in pairs])
     shares: Floats = (offsets >= 0).sum(axis=0) / len(pairs)
     return shares

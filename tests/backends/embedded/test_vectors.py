@@ -22,12 +22,12 @@ def unit(vectors):
 class Shop:
     """Vectors of unequal lengths in 30 clusters, a tenth of them replaced and a twentieth deleted since.
 
-    Like an encoder's, they vary in fewer directions than they have dimensions.
+    Like some encoders', they vary in fewer directions than they have dimensions, and all point much the same way.
     """
 
     def __init__(self, folder, dimensions, size=SIZE):
         chance, schema, ids = np.random.default_rng(0), make_schema(), np.arange(size)
-        centres, self.clusters = chance.normal(size=(30, 64)), ids % 30
+        centres, self.clusters = chance.normal(size=(30, 64)) + 2.5, ids % 30
         directions = chance.normal(size=(64, dimensions))
         self.prices, self.live = chance.random(size), ids >= size // 20
         self.queries = unit((centres + chance.normal(size=centres.shape) * 0.7) @ directions)
@@ -52,7 +52,7 @@ class Shop:
         return len(set(found) & set(exact)) / 50
 
 
-@pytest.fixture(scope="module", params=[21, 257, 384])  # an odd number of parts, and a last part that is short
+@pytest.fixture(scope="module", params=[21, 257, 1100])  # an odd number of parts, a short one, and too many
 def shop(request, tmp_path_factory):
     return Shop(tmp_path_factory.mktemp("vectors"), request.param)
 
@@ -93,3 +93,15 @@ def test_equal_vectors_are_taken_by_id(tmp_path):
     index.write([make_entry(schema, {"id": id}, np.array([127, 3, 0, 0], np.int8)) for id in reversed(ids)])
     index.commit()
     assert sorted(found_ids(index.retrieve(Retrieval(TextQuery(), 5, unit(np.ones(4)))))) == ids[:5]
+
+
+@pytest.mark.parametrize("dimensions", [1, 4, 384])
+def test_a_catalogue_of_one_vector_still_has_neighbours(tmp_path, dimensions):
+    schema, backend, vector = make_schema(), EmbeddedBackend(tmp_path), np.full(dimensions, 127, np.int8)
+    backend.prepare()
+    index = backend.create_index("g1", Layout(schema, dimensions))
+    index.write([make_entry(schema, {"id": str(id), "price": id % 2}, vector) for id in range(CODES_FROM)])
+    index.commit()
+    for query in (unit(vector), unit(-vector)):
+        found = found_ids(index.retrieve(Retrieval(TextQuery(), 5, query, Range("price", low=1))))
+        assert [int(id) % 2 for id in found] == [1] * 5
