@@ -95,6 +95,15 @@ def test_pages_agree_with_the_oracle(shop, data):
     check_page(*shop, data.draw(page_requests(shop[1])))
 
 
+@pytest.mark.parametrize("step", [1, 10], ids=["at-the-end", "throughout"])
+def test_browsing_goes_by_id_wherever_the_few_that_pass_lie(load, step):
+    schema, passing = make_schema(), range(399, 0, -step)[:40]
+    documents = [{"id": f"{id:03}", "price": int(id in passing)} for id in range(400)]
+    index, oracle = load(Catalogue(schema, [make_entry(schema, each, np.int8(127 * AXES[0])) for each in documents]))
+    for offset in (0, 2, 39):
+        check_page(index, oracle, PageRequest(None, offset, 2, Range("price", low=1)))
+
+
 def test_bm25_agrees_with_bm25s(plain):
     index, oracle = plain
     terms = ["drill", "steel", "工具", "Makita"]

@@ -39,16 +39,18 @@ def known_page_body(request: PageRequest, fields: Fields, ids: Sequence[str]) ->
 
 def page_body(request: PageRequest, fields: Fields, bm25_scale: float) -> Json:
     lexical = clauses.lexical(fields, request.text, bm25_scale) if request.text else clauses.NOTHING
-    matches = clauses.matching_in_full(fields, request.text)
+    matches, scope = clauses.matching_in_full(fields, request.text), clauses.passing(fields, request.filter)
     refined = all_of([request.filter, *request.refine.values()])
     body: Json = {"from": request.offset, "size": request.size, "docvalue_fields": [DOCUMENT, RECORD]}
-    if request.sort:
-        query = {"bool": {"filter": clauses.some([clauses.among(request.first), matches]), "should": lexical}}
-        body["sort"] = [_by_field(request.sort, fields, refined), {ID: "asc"}]
-    else:
-        query = _ranked(request, fields, matches, lexical)
-        body["sort"] = clauses.BY_SCORE
-    body["query"] = clauses.within(query, clauses.passing(fields, request.filter))
+    by_values = [*([_by_field(request.sort, fields, refined)] if request.sort else []), {ID: "asc"}]
+    is_ranked = request.text or request.first or request.last or request.boosts or request.bury is not None
+    if is_ranked and not request.sort:
+        body |= {"query": clauses.within(_ranked(request, fields, matches, lexical), scope), "sort": clauses.BY_SCORE}
+    elif request.text:
+        listed = clauses.every([clauses.some([clauses.among(request.first), matches]), scope])
+        body |= {"query": {"bool": {"filter": listed, "should": lexical}}, "sort": by_values}
+    else:  # with nothing to score, the engines skip most of the documents
+        body |= {"query": {"bool": {"filter": scope}}, "sort": by_values}
     if request.refine:
         body["post_filter"] = clauses.passing(fields, refined)
     if request.collapse:
