@@ -14,7 +14,7 @@ from hybridsearch.backends.embedded.database import Database
 from hybridsearch.backends.embedded.files import locked, read_if_present, replace_file, reported
 from hybridsearch.backends.embedded.paging import Listing
 from hybridsearch.backends.embedded.retrieval import any_match, retrieve
-from hybridsearch.backends.embedded.snapshot import CURRENT, Snapshot
+from hybridsearch.backends.embedded.snapshot import CURRENT, Snapshot, is_newer
 from hybridsearch.backends.protocol import Entry, Layout, Stored
 from hybridsearch.backends.requests import Found, Page, PageRequest, Retrieval
 from hybridsearch.model.filter import Filter
@@ -120,12 +120,16 @@ class EmbeddedIndex:
                 return held[1]
 
     def _repaired(self) -> tuple[bytes | None, Snapshot]:
-        """Build the cache again: in place if this process may write there, or else for itself alone."""
+        """Build the cache again: in place if this process may write there, or else for itself alone.
+
+        A later release's stays, or two that run side by side would replace each other's at every search.
+        """
         with locked(self._folder):
-            if all(os.access(path, os.W_OK) for path in (self._folder, *self._folder.iterdir())):
+            listing, held = read_if_present(self._current), self._held
+            may_write = all(os.access(path, os.W_OK) for path in (self._folder, *self._folder.iterdir()))
+            if may_write and not is_newer(listing):
                 snapshot = self._commit()
                 return snapshot.listing(), snapshot
-            listing, held = read_if_present(self._current), self._held
             if held and held[0] == listing:  # another thread was first
                 return held
             with TemporaryDirectory() as private:

@@ -9,6 +9,7 @@ table    All that is known by slot: which are live, their order by id, where the
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import Self
@@ -28,6 +29,13 @@ from hybridsearch.model.schema import Document, Schema
 
 CURRENT = "current.json"
 _FORMAT = 2  # a cache in another format is simply built again
+
+
+def is_newer(listing: bytes | None) -> bool:
+    """Whether a later release wrote this content of `CURRENT`."""
+    with suppress(ValueError, KeyError, TypeError):
+        return bool(orjson.loads(listing or b"")["format"] > _FORMAT)
+    return False
 
 
 class Snapshot:

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from hybridsearch.backends.embedded import commit
+from hybridsearch.backends.embedded import commit, snapshot
 from hybridsearch.backends.requests import PageRequest
 from tests.backends.catalogues import make_catalogue, make_entry
 from tests.backends.checks import check_any_match, check_page, check_retrieval
@@ -93,6 +93,17 @@ def test_a_damaged_cache_is_built_again(index, backend, cache, pattern, damage):
         path.write_bytes({"emptied": b"", "cut": data[:half], "overwritten": bytes(half) + data[half:]}[damage])
     check(backend.open_index("g1", CATALOGUE.layout()), CATALOGUE.schema, CATALOGUE.entries, requests=1)
     assert len(list(cache.iterdir())) == 4
+
+
+def test_an_older_cache_is_replaced_and_a_newer_one_is_left(index, backend, cache, monkeypatch):
+    def search_with(format):
+        monkeypatch.setattr(snapshot, "_FORMAT", format)
+        check(backend.open_index("g1", CATALOGUE.layout()), CATALOGUE.schema, CATALOGUE.entries, requests=1)
+        return {path.name for path in cache.iterdir()}
+
+    ours = snapshot._FORMAT
+    assert search_with(ours) != (newer := search_with(ours + 1))
+    assert search_with(ours) == newer
 
 
 def test_a_copied_cache_is_used_as_it_is(index, backend, cache):
