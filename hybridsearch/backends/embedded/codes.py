@@ -38,13 +38,15 @@ class Codes:
 
     @cached_property
     def _index(self) -> Any:
+        """faiss copies the codes to align them, so they are the one part of a segment that processes do not share."""
         faiss = _faiss()
         return faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(self._data), len(self._data)))
 
 
 def write_codes(out: ArrayWriter, batches: Callable[[], Iterable[Floats]], count: int) -> None:
     """`batches` gives the `count` vectors, of unit length."""
-    sample = np.concatenate([batch[:: max(count // _SAMPLE, 1)].copy() for batch in batches()])
+    chance = np.random.default_rng(0)  # with a fixed stride, rows that alternate in kind would show only one
+    sample = np.concatenate([batch[chance.random(len(batch)) < _SAMPLE / count] for batch in batches()])
     part = min(math.ceil(sample.shape[1] / _FEWEST_PARTS), _LONGEST_PART)
     for_documents, for_queries = _axes(sample, part)
     faiss, width = _faiss(), len(for_queries)
@@ -52,7 +54,7 @@ def write_codes(out: ArrayWriter, batches: Callable[[], Iterable[Floats]], count
     index.pq.cp.niter, index.pq.cp.min_points_per_centroid = 6, 1
     # OpenMP keeps its workers with the calling thread, and after a fork would wait for ever for the parent's.
     with ThreadPoolExecutor(1) as fresh_thread:
-        fresh_thread.submit(index.train, sample[::2] @ for_documents.T).result()
+        fresh_thread.submit(index.train, chance.permutation(sample)[: _SAMPLE // 2] @ for_documents.T).result()
         for batch in batches():
             fresh_thread.submit(index.add, batch @ for_documents.T).result()
     out.add("axes", for_queries)
@@ -61,7 +63,7 @@ def write_codes(out: ArrayWriter, batches: Callable[[], Iterable[Floats]], count
 
 
 def _axes(sample: Floats, part: int) -> tuple[Floats, Floats]:
-    """Rows to turn documents by, and queries, which leave their products as they are.
+    """Rows to turn documents by, and queries, which leave their products along the kept axes as they are.
 
     They are the principal axes, dealt so that each part has one strong axis and some weak ones (Ge et al. 2013).
     Queries, too, lie mostly along the strong ones, where an error thus costs more, so documents are stretched there.

@@ -8,6 +8,7 @@ from hybridsearch.backends.embedded.codes import Codes
 from hybridsearch.backends.embedded.vectors import CODES_FROM
 from hybridsearch.backends.protocol import Layout
 from hybridsearch.backends.requests import Retrieval
+from hybridsearch.model.arrays import quantise
 from hybridsearch.model.filter import EVERYTHING, In, Not, Range
 from hybridsearch.model.query import TextQuery
 from tests.backends.catalogues import found_ids, make_entry, make_schema
@@ -84,6 +85,20 @@ def test_a_forked_child_can_search_and_build(shop, fork, tmp_path):
     child = fork(search)
     child.join(60)
     assert (search_first > 0.8, child.exitcode) == (True, 0)
+
+
+def test_rows_that_alternate_in_kind_are_all_coded_well(tmp_path):
+    chance, schema, backend = np.random.default_rng(0), make_schema(), EmbeddedBackend(tmp_path)
+    vectors = quantise(unit(chance.normal(size=(8000, 16)) @ chance.normal(size=(16, 96))))
+    vectors[::2] = vectors[0]  # such as placeholders
+    backend.prepare()
+    index = backend.create_index("g1", Layout(schema, 96))
+    index.write([make_entry(schema, {"id": f"{id:04}"}, vector) for id, vector in enumerate(vectors)])
+    index.commit()
+    units = unit(vectors)
+    for query in [each for each in units[1:100:2] if each @ units[0] < 0]:
+        found = map(int, found_ids(index.retrieve(Retrieval(TextQuery(), 50, query))))
+        assert len({*found} & {*np.argsort(-units @ query)[:50]}) >= 47
 
 
 def test_equal_vectors_are_taken_by_id(tmp_path):
