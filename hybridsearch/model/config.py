@@ -66,7 +66,7 @@ class Config(Settings):
     fields: dict[str, Field] = {}
     decimal: Literal[".", ","] | None = None  # for a column whose numbers all read both ways, such as 1.234
     date_order: Literal["day-first", "month-first"] | None = None  # likewise, for 01/02/2030
-    encoder: str | None = None  # a hub name, a folder or a plugin's name; its vectors fill the HNSW index
+    encoder: str | None = None  # a hub name, a folder or a plugin's name; the vector leg searches its vectors
     extra_encoders: dict[str, str] | None = None  # each gives the feature `cosine.<name>`
     tower: str | None = None  # the file of a two-tower model, which gives the feature `tower`; or "none"
     enrich: tuple[str, ...] = ()  # plugins' names

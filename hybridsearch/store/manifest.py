@@ -20,7 +20,7 @@ class Manifest(Settings):
     catalogue: Schema
     id_column: str
     analyser_probe: str
-    encoders: dict[str, EncoderSpec]  # `MAIN_ENCODER`, whose vectors fill the HNSW index, comes first
+    encoders: dict[str, EncoderSpec]  # `MAIN_ENCODER`, whose vectors the vector leg searches, comes first
     shards: int = 1
     tower: StoredTower | None = None  # a two-tower model over the main encoder's vectors
 
