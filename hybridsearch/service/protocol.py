@@ -8,7 +8,7 @@ MAX_HEAD_BYTES = 65_536  # the URL and the headers
 class BoundedProtocol(HttpToolsProtocol):
     _head_bytes = 0  # what has come of the unfinished request, less its body
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
