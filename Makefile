@@ -1,11 +1,11 @@
 # Each target sets up what it needs in .venv.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST = $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-.PHONY: test test-all test-oldest test-newest lint docs demo bench browser stop-servers
+.PHONY: test test-all test-wheel lint docs demo bench browser stop-servers
 
 test: .venv/.dev browser
 	$(PYTEST)
@@ -20,16 +20,10 @@ SLICE = tests/formats tests/model tests/ranking tests/sources tests/store tests/
 	tests/service/test_api.py tests/docs/test_reference.py
 SLICE_TOOLS = hypothesis~=6.179.0 openpyxl pandas polars pytest pytest-asyncio pytrec-eval-terrier urllib3
 
-test-oldest: RESOLUTION = lowest-direct
-test-oldest: RUN_ON ?= 3.11
-test-newest: RESOLUTION = highest
-test-newest: RUN_ON ?= 3.14
-test-oldest test-newest: | $(BIN)/uv
+test-wheel: | $(BIN)/uv
 	rm -rf .cache/$@ build
-	$(BIN)/uv venv --quiet --python $(RUN_ON) .cache/$@
-	$(BIN)/uv pip compile --quiet --python .cache/$@/bin/python --resolution $(RESOLUTION) --extra serve setup.cfg \
-		--output-file .cache/$@/pins.txt
-	$(BIN)/uv pip install --quiet --python .cache/$@/bin/python --requirements .cache/$@/pins.txt . $(SLICE_TOOLS)
+	$(BIN)/uv venv --quiet --python $(BIN)/python .cache/$@
+	$(BIN)/uv pip install --quiet --python .cache/$@ '.[serve]' $(SLICE_TOOLS)
 	HYBRIDSEARCH_TEST_SERVERS= HYBRIDSEARCH_CACHE=$(CURDIR)/.cache/$@/models \
 		.cache/$@/bin/pytest -o pythonpath= $(or $(ARGS),$(SLICE))
 

@@ -100,7 +100,7 @@ def saturate(pid, port, queries, *, clients, seconds):
                     return
                 try:
                     outcome = get(connection, queries[at % len(queries)])
-                except (OSError, http.client.HTTPException):
+                except OSError, http.client.HTTPException:
                     outcome = "error"
                     connection.close()
                 answers.append((outcome, (time.monotonic() - sent) * 1000))

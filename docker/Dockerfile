@@ -1,12 +1,12 @@
 # The service. Build it from the project's root: docker build -f docker/Dockerfile -t hybridsearch .
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml setup.cfg README.md LICENSE ./
 COPY hybridsearch hybridsearch
 COPY index_templates index_templates
 RUN python -m venv /opt/hybridsearch && /opt/hybridsearch/bin/pip install --no-cache-dir ".[serve]"
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 COPY --from=build /opt/hybridsearch /opt/hybridsearch
 RUN useradd --create-home --uid 10001 search && install -d -o search /data /home/search/.cache
 USER search

@@ -120,7 +120,7 @@ def search(bench):
                 p50_ms=1000 * median(seconds[entrant]),
                 p95_ms=1000 * float(np.percentile(seconds[entrant], 95)),
                 searches_per_s=len(loaded) / busy_s[entrant],
-                ndcg=fmean(map(ndcg, rankings[entrant], grades)),
+                ndcg=fmean(map(ndcg, rankings[entrant], grades, strict=True)),
                 mean_hits=fmean(map(len, rankings[entrant])),
                 queries=len(texts),
                 **process.details(),

@@ -10,7 +10,7 @@ from hybridsearch.encoders.tokens import Tokenizer
 from hybridsearch.model.errors import HybridSearchError
 
 _GRAPH_VERSION = 3  # raise it when the graphs that we write change, so that cached ones are made again
-_loaded: "WeakValueDictionary[str, Network]" = WeakValueDictionary()
+_loaded: WeakValueDictionary[str, Network] = WeakValueDictionary()
 
 
 class Network:

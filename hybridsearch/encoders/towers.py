@@ -127,7 +127,7 @@ class Towers:
                 weights = dict(file)
             recipe = orjson.loads(weights.pop("recipe").tobytes())
             found = recipe["format"]
-        except (KeyError, ValueError, zipfile.BadZipFile, zlib.error):
+        except KeyError, ValueError, zipfile.BadZipFile, zlib.error:
             raise EncoderError(f"{origin} is not a two-tower model, or is damaged; run hybridsearch tower") from None
         if found > FORMAT:
             raise EncoderError(

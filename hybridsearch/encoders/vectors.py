@@ -18,7 +18,7 @@ def unit_vectors(matrix: ArrayLike, expected_rows: int) -> Floats:
     """An encoder's output as a new float32 matrix with rows of length 1."""
     try:
         vectors = np.asarray(matrix, dtype=np.float64)  # squares of float32 values can overflow or vanish
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise EncoderError(
             f"the encoder returned a {type(matrix).__name__} that is no matrix of numbers; return one row for each text"
         ) from None

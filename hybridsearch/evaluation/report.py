@@ -22,7 +22,7 @@ class _Axis:
     ticks: list[float]
 
     @classmethod
-    def around(cls, values: Sequence[float], *, least_span: float) -> "_Axis":
+    def around(cls, values: Sequence[float], *, least_span: float) -> _Axis:
         """`least_span` keeps a trivial change from filling the chart."""
         high = max(*values, least_span)
         low = min(*values, high - least_span)

@@ -25,7 +25,9 @@ class Table:
         # A query's text must not drive the terminal.
         rows = [[_printable(cell) for cell in row] for row in (self.header, *self.rows)]
         first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]).rstrip() for row in rows]
+        lines = [
+            "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others, strict=True)]).rstrip() for row in rows
+        ]
         return "\n".join([_printable(self.title), *lines, *map(_printable, self.notes)])
 
 

@@ -2,8 +2,8 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import Any, Literal, Self, TypeVar
+from itertools import batched
+from typing import Any, Literal, Self
 
 import orjson
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
@@ -16,7 +16,6 @@ _BATCH_BYTES = 4 * 2**20
 
 Slice = tuple[int, int]  # K of N, from 1
 Side = Literal["live", "building"]
-_Item = TypeVar("_Item")
 
 _TABLES = """
     PRAGMA journal_mode = OFF;
@@ -33,12 +32,6 @@ _ABSENT = "FROM live LEFT JOIN named USING (id) WHERE id NOT IN (SELECT id FROM 
 
 def digest(document: Document) -> str:
     return xxh3_64_hexdigest(orjson.dumps(document, option=orjson.OPT_SORT_KEYS))
-
-
-def batched(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    rest = iter(items)
-    while batch := list(islice(rest, BATCH_DOCUMENTS)):
-        yield batch
 
 
 class Changes:
@@ -170,4 +163,4 @@ class Changes:
         return self._db.execute(query, parameters).fetchone()[0]
 
     def _ids(self, query: str, *parameters: object) -> Iterator[list[str]]:
-        return batched(id for (id,) in self._db.execute(query, parameters))
+        return map(list, batched((id for (id,) in self._db.execute(query, parameters)), BATCH_DOCUMENTS))

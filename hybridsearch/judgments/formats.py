@@ -115,7 +115,7 @@ def _table_row(where: str, cells: Mapping[str, str]) -> Row:
         if part in cells:
             try:
                 extras[part] = parse(cells[part])
-            except (ValueError, KeyError):
+            except ValueError, KeyError:
                 raise InputError(f"{where}: the {part} is {cells[part][:40]!r}; write it as {expected}") from None
     query_id, query, id = (cell_text(cells.get(part, "")) for part in ("query_id", "query", "id"))
     return Row(where, query_id, query, id, cells["grade"], **extras)

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from hybridsearch.judgments.splits import in_split, normal_query
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +60,11 @@ class Judgments:
         then = {"now": self.times[query_id]} if query_id in self.times else {}
         return {**then, **self.contexts.get(query_id, {})}
 
-    def select(self, query_ids: Iterable[str]) -> "Judgments":
+    def select(self, query_ids: Iterable[str]) -> Judgments:
         """These queries only, in this order."""
         wanted = list(query_ids)
 
-        def part(values: dict[str, _Value]) -> dict[str, _Value]:
+        def part[T](values: dict[str, T]) -> dict[str, T]:
             return {query_id: values[query_id] for query_id in wanted if query_id in values}
 
         return Judgments(
@@ -81,7 +79,7 @@ class Judgments:
             gains=self.gains,
         )
 
-    def split(self, name: str | None) -> "Judgments":
+    def split(self, name: str | None) -> Judgments:
         """One of "train", "dev" and "test": by `splits`, or else by `times`, or else by a hash of the query."""
         if name is None or name == "all":
             return self

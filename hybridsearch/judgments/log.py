@@ -26,7 +26,7 @@ _BATCH = 200
 _JSON = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
 _logger = logging.getLogger(__name__)
-_logs: "WeakSet[SearchLog]" = WeakSet()
+_logs: WeakSet[SearchLog] = WeakSet()
 
 
 class SearchLog:
@@ -73,7 +73,7 @@ class SearchLog:
         """Flushes, as the end of the process also does. No file stays open, and the writer stops once it is idle."""
         self.flush()
 
-    def __enter__(self) -> "SearchLog":
+    def __enter__(self) -> SearchLog:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -64,7 +64,7 @@ def read_logs(*paths: str | Path, features: bool = True) -> Logs:
                 understood += 1
             except InputError:
                 raise
-            except (LookupError, TypeError, AttributeError, ValueError):
+            except LookupError, TypeError, AttributeError, ValueError:
                 damaged += 1
         if damaged > 1 and not understood:  # a single one may be a writer's first line, half written
             raise InputError(f"{file} is no log that we know; expected JSON Lines from SearchLog, UBI or Metarank")

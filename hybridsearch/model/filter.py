@@ -48,19 +48,19 @@ class Exists:
 class And:
     """With no parts, everything passes."""
 
-    parts: tuple["Filter", ...]
+    parts: tuple[Filter, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Or:
     """With no parts, nothing passes."""
 
-    parts: tuple["Filter", ...]
+    parts: tuple[Filter, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Not:
-    part: "Filter"
+    part: Filter
 
 
 Filter = In | Range | Exists | And | Or | Not
@@ -196,6 +196,6 @@ def filter_value(name: str, field: Field, value: object) -> Value:
                 return held.encode().decode()  # refuses a lone surrogate, which JSON cannot carry
             if abs(held) < 1e300:
                 return held
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
         pass
     raise QueryError(f"{name!r} is a {field.type} field and cannot be compared with {repr(value)[:80]}")

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from hybridsearch.model.arrays import Floats, Mask, Positions
 from hybridsearch.model.columns import Values
-from hybridsearch.model.lazy import lazy
 from hybridsearch.model.query import Query
 from hybridsearch.model.schema import Schema
 from hybridsearch.ranking.overlap import Overlap
@@ -77,21 +77,21 @@ class Candidates:
         taken.overlap.offsets = self.overlap.offsets.take(positions, axis=1)  # finding the words is the slow part
         return taken
 
-    @lazy
+    @cached_property
     def overlap(self) -> Overlap:
         return Overlap(self.query, self.records, self.lexicon)
 
-    @lazy
+    @cached_property
     def trigram(self) -> Floats:
         idf = {term: self.lexicon.idf(term) for term in self.query.lexical.terms}
         return trigram_score(idf, self.overlap.texts, self.window)
 
-    @lazy
+    @cached_property
     def certain(self) -> Mask:
         """Which candidates are matches whatever their scores."""
         return self.overlap.all_words | self.identified
 
-    @lazy
+    @cached_property
     def identified(self) -> Mask:
         """Which candidates have the query, or a code in it, as an identifier."""
         found = np.zeros(len(self), bool)

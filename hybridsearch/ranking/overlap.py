@@ -1,13 +1,12 @@
 """Where the query's words stand in the candidates' primary fields."""
 
 import re
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from itertools import repeat
 
 import numpy as np
 
 from hybridsearch.model.arrays import Floats, Mask
-from hybridsearch.model.lazy import lazy
 from hybridsearch.model.query import Query
 from hybridsearch.store.lexicon import Lexicon
 from hybridsearch.store.record import Records
@@ -31,22 +30,22 @@ class Overlap:
             self._offsets[tokens] = np.fromiter(found, np.float32, len(self.texts))
         return self._offsets[tokens]
 
-    @lazy
+    @cached_property
     def offsets(self) -> Floats:
         """Where each word stands, in any of the ways to say it; -1 if nowhere."""
         rows = [reduce(np.maximum, (reduce(np.minimum, map(self.find, way)) for way in slot)) for slot in self._slots]
         return np.array(rows, np.float32).reshape(len(rows), len(self.texts))
 
-    @lazy
+    @cached_property
     def places(self) -> Floats:
         """The same, with NaN for nowhere."""
         return np.where(self.present, self.offsets, np.float32(np.nan))
 
-    @lazy
+    @cached_property
     def lengths(self) -> Floats:
         return np.fromiter(map(len, self.titles), np.float32, len(self.titles))
 
-    @lazy
+    @cached_property
     def heads(self) -> Floats:
         """Where the title's first phrase ends: in `drill with battery`, what is sold stands just before `with`."""
         search = _stop_pattern(self._lexicon.stop_words, self._lexicon.schema.language).search
@@ -54,22 +53,22 @@ class Overlap:
             [found.start() if (found := search(title)) else len(title) - 1 for title in self.titles], np.float32
         )
 
-    @lazy
+    @cached_property
     def present(self) -> Mask:
         return self.offsets >= 0
 
-    @lazy
+    @cached_property
     def all_words(self) -> Mask:
         """Which have every word, as `TextQuery` defines it for backends and the documents outside the window."""
         found: Mask = np.logical_and.reduce(self.present, axis=0, initial=bool(self._slots))
         return found
 
-    @lazy
+    @cached_property
     def idf(self) -> Floats:
         idf = self._lexicon.idf
         return np.array([min(max(map(idf, way)) for way in slot) for slot in self._slots], np.float32)
 
-    @lazy
+    @cached_property
     def coverage(self) -> Floats:
         """The share of the query's idf that each candidate has."""
         return self.share(self.idf)

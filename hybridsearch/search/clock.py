@@ -8,11 +8,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
 
 from hybridsearch.model.errors import QueryError, UnavailableError, safe_reason
 
-_T = TypeVar("_T")
 _log = logging.getLogger("hybridsearch")
 
 PLUGIN_THREADS = 8  # for each stage
@@ -25,7 +23,7 @@ def _pool(stage: str, pid: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(PLUGIN_THREADS, thread_name_prefix=f"hybridsearch-{stage}")
 
 
-def _start(stage: str, work: Callable[[], _T]) -> Future[_T]:
+def _start[T](stage: str, work: Callable[[], T]) -> Future[T]:
     return _pool(stage, os.getpid()).submit(copy_context().run, work)
 
 
@@ -62,7 +60,7 @@ class Clock:
         self._laps.append((stage, self._last, now))
         self._last = now
 
-    def attempt(self, stage: str, work: Callable[[], _T], *, bounded: bool) -> _T | None:
+    def attempt[T](self, stage: str, work: Callable[[], T], *, bounded: bool) -> T | None:
         """The work's result, or None if it fails or runs late.
 
         Work that is known to be `bounded` runs on this thread. A plugin's runs on another, so that it can be left.
@@ -81,7 +79,7 @@ class Clock:
             _log.warning("left out the %s: %s", stage, self.degraded[stage])
             return None
 
-    def require(self, stage: str, work: Callable[[], _T]) -> _T:
+    def require[T](self, stage: str, work: Callable[[], T]) -> T:
         """The result of a plugin's work that cannot be left out. It is waited for until the deadline."""
         if self._strict:
             return work()

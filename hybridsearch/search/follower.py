@@ -4,14 +4,12 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from hybridsearch.model.errors import HybridSearchError, LocationError, UnavailableError
 from hybridsearch.search.clock import Clock
 from hybridsearch.search.snapshot import Overrides, Snapshot
 from hybridsearch.store.store import HEAD, Store
 
-_T = TypeVar("_T")
 _RETRY_S = 2.0
 
 
@@ -25,7 +23,7 @@ class Follower:
         self._fault: str | None = None
         self._snapshot = self._first()
 
-    def run(self, clock: Clock, work: Callable[[Snapshot], _T]) -> _T:
+    def run[T](self, clock: Clock, work: Callable[[Snapshot], T]) -> T:
         """Do `work` on the current snapshot, and once more if its generation was dropped meanwhile."""
         snapshot = self.current(clock)
         try:

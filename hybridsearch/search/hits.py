@@ -1,11 +1,11 @@
 """From a page's documents to hits: scores, features, the variant and highlights."""
 
 import math
+from functools import cached_property
 
 from hybridsearch.backends.requests import Page
 from hybridsearch.model.columns import variant_values
 from hybridsearch.model.filter import Filter, conditions, passes
-from hybridsearch.model.lazy import lazy
 from hybridsearch.model.result import Hit
 from hybridsearch.model.schema import VARIANTS, Document, field_values
 from hybridsearch.ranking.features import FeatureTable
@@ -94,7 +94,7 @@ class HitMaker:
             variant.get("in_stock") is not False,
         )
 
-    @lazy
+    @cached_property
     def _marked_tokens(self) -> set[str]:
         terms = set(self._query.lexical.terms)
         return terms - {self._analyser.token(word) for word in self._snapshot.lexicon.stop_words} or terms

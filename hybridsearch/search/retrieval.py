@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from hybridsearch.encoders import OnnxEncoder, unit_vectors
 from hybridsearch.encoders.vectors import unit_rows
 from hybridsearch.model.arrays import Floats, Mask, Positions, quantise
 from hybridsearch.model.filter import Filter
-from hybridsearch.model.lazy import lazy
 from hybridsearch.model.plan import Plan
 from hybridsearch.model.query import Query
 from hybridsearch.model.schema import Document
@@ -30,7 +29,7 @@ class QueryVectors:
     def __init__(self, snapshot: Snapshot, text: str, clock: Clock) -> None:
         self._snapshot, self._text, self._clock = snapshot, text, clock
 
-    @lazy
+    @cached_property
     def by_encoder(self) -> dict[str, Floats]:
         """The unit vector from each encoder that answers."""
         snapshot, text, clock, vectors = self._snapshot, self._text, self._clock, {}
@@ -142,7 +141,9 @@ class Retriever:
 
 def _leg_score(found: Candidates) -> Floats:
     """What the lexical leg is ordered by."""
-    return found.lexical + (IDENTIFIER_SCORE * found.identified + MATCH_SCORE * found.certain).astype(np.float32)
+    bonus = (IDENTIFIER_SCORE * found.identified + MATCH_SCORE * found.certain).astype(np.float32)
+    scores: Floats = found.lexical + bonus
+    return scores
 
 
 def _top(scores: Floats, size: int) -> Mask:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 from hybridsearch.backends import Location, open_backend
 from hybridsearch.encoders import Encoder
@@ -21,8 +21,6 @@ from hybridsearch.search.request import Filters, SearchOptions, parse_request, w
 from hybridsearch.search.snapshot import Overrides, RankerChoice, Snapshot
 from hybridsearch.search.suggestions import MAX_SUGGESTIONS, suggest
 from hybridsearch.store.store import Store
-
-_T = TypeVar("_T")
 
 
 class HybridSearcher:
@@ -125,7 +123,7 @@ class HybridSearcher:
             "search", clock, lambda now: paging.search(now, parse_request(query, options, now.lexicon), clock)
         )
 
-    def _run(self, name: str, clock: Clock, work: Callable[[Snapshot], _T]) -> _T:
+    def _run[T](self, name: str, clock: Clock, work: Callable[[Snapshot], T]) -> T:
         try:
             outcome = self._follower.run(clock, work)
         except Exception as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import orjson
@@ -28,7 +28,6 @@ from hybridsearch.store.manifest import MAIN_ENCODER
 from hybridsearch.store.precomputed import Precomputed
 from hybridsearch.store.store import Store
 
-_T = TypeVar("_T")
 RankerChoice = Ranker | Experiment | str | None
 
 
@@ -46,7 +45,7 @@ class Overrides:
 class Snapshot:
     """Loading one takes from `last` whatever has not changed. `notes` says what is stored but cannot be used."""
 
-    def __init__(self, store: Store, head: Head, overrides: Overrides, last: "Snapshot | None" = None) -> None:
+    def __init__(self, store: Store, head: Head, overrides: Overrides, last: Snapshot | None = None) -> None:
         self.store, self.head, self.overrides = store, head, overrides
         self._parts: dict[tuple[object, ...], Any] = {}
         self._earlier = last._parts if last else {}
@@ -124,10 +123,10 @@ class Snapshot:
         self.notes |= {"ranker": fault} if fault else {}
         return ranker
 
-    def _part(self, key: tuple[object, ...], load: Callable[[], _T]) -> _T:
+    def _part[T](self, key: tuple[object, ...], load: Callable[[], T]) -> T:
         if key not in self._parts:
             self._parts[key] = self._earlier[key] if key in self._earlier else load()
-        part: _T = self._parts[key]
+        part: T = self._parts[key]
         return part
 
     def _open_encoders(self) -> dict[str, Encoder]:

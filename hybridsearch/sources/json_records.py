@@ -48,7 +48,7 @@ def _loads(text: str, name: str, line: int) -> Any:
                     "put the objects in a list, or each on one line of its own"
                 ) from None
             raise _broken(name, f"line {line + error.lineno - 1}", error.msg) from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise _broken(name, f"line {line}", "too deep or too long a value") from None
 
 

@@ -39,7 +39,7 @@ class Layout:
     sheet: bool = False
 
     @staticmethod
-    def of(profile: Profile, id_column: str, choices: Choices, source: Source) -> "Layout":
+    def of(profile: Profile, id_column: str, choices: Choices, source: Source) -> Layout:
         known, columns = choices.known_fields, profile.columns
         wanted = match(id_column, [*choices.named, *known]) is not None
         is_field = id_column not in ("id", "_id") and (wanted or role(id_column) in ("identifier", "title", "link"))

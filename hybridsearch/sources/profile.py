@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
 from typing import Any, Self
@@ -121,7 +121,7 @@ class Profile:
         self.rows = 0
         self._opaque = opaque
 
-    def add(self, records: list[Document]) -> None:
+    def add(self, records: Sequence[Document]) -> None:
         self.rows += len(records)
         self._add(records, "", variant=False, depth=1)
 
@@ -131,7 +131,7 @@ class Profile:
             column.settle()
         return self
 
-    def _add(self, records: list[Document], prefix: str, *, variant: bool, depth: int) -> None:
+    def _add(self, records: Sequence[Document], prefix: str, *, variant: bool, depth: int) -> None:
         keys = dict.fromkeys(chain.from_iterable(records))
         if len(self.columns.keys() | {prefix + key for key in keys}) > MAX_COLUMNS:
             raise too_many_fields(MAX_COLUMNS, prefix)

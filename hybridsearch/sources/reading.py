@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 from hybridsearch.model.config import Config
@@ -96,8 +96,7 @@ def read_catalogue(
 def _gather(records: Records, spool: Spool, choices: Choices, *, plain: bool) -> Profile:
     """Spool and profile records. Unless they are `plain` JSON already, they are profiled as they come back out."""
     profile = Profile(choices.opaque)
-    documents = _spooled(records, spool)
-    while batch := list(islice(documents, _BATCH_ROWS)):
+    for batch in batched(_spooled(records, spool), _BATCH_ROWS):
         if plain:
             profile.add(batch)
     return profile.settled() if plain else _profile(spool, choices)

@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 from hybridsearch.backends.protocol import Index
@@ -78,9 +78,8 @@ class Generations:
         if generation.lexicon and not generation.stale:
             return generation
         lexicon = Lexicon(manifest.catalogue)
-        rest = index.scan()
-        while batch := [analyse(manifest.catalogue, stored.document) for stored in islice(rest, _COUNTED_AT_ONCE)]:
-            lexicon.add(*batch)
+        for batch in batched(index.scan(), _COUNTED_AT_ONCE):
+            lexicon.add(*(analyse(manifest.catalogue, stored.document) for stored in batch))
         return self.save_lexicon(name, lexicon.to_bytes())
 
     def promote(self, name: str) -> None:

@@ -20,8 +20,9 @@ class Precomputed:
     def to_bytes(self) -> bytes:
         meta = orjson.dumps([{key: list(each) for key, each in self.vectors.items()}, self.pair_scores])
         out = io.BytesIO()
-        for part in (np.frombuffer(meta, np.uint8), *(np.array(list(each.values())) for each in self.vectors.values())):
-            np.save(out, part, allow_pickle=False)
+        np.save(out, np.frombuffer(meta, np.uint8), allow_pickle=False)
+        for each in self.vectors.values():
+            np.save(out, np.array(list(each.values())), allow_pickle=False)
         return out.getvalue()
 
     @classmethod

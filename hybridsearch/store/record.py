@@ -7,6 +7,7 @@ The values come last and apart, since most searches never parse them.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,6 @@ import orjson
 from hybridsearch.model.arrays import Bytes
 from hybridsearch.model.columns import Values
 from hybridsearch.model.errors import LocationError
-from hybridsearch.model.lazy import lazy
 from hybridsearch.model.schema import Schema
 from hybridsearch.store.analysed import Analysed
 
@@ -40,13 +40,13 @@ class Records:
     def __init__(self, records: Sequence[bytes], schema: Schema, dimensions: Mapping[str, int]) -> None:
         start = 1 + sum(dimensions.values())
         try:
-            fixed = np.frombuffer(b"".join([record[:start] for record in records]), np.int8)
-            fixed = fixed.reshape(len(records), start)
+            joined = b"".join([record[:start] for record in records])
+            fixed = np.frombuffer(joined, np.int8).reshape(len(records), start)
             rows = orjson.loads(b"[%b]" % b",".join([record[start : record.index(10, start)] for record in records]))
             columns = list(zip(*rows, strict=True)) or [()] * (2 + len(schema.primary))
             if (fixed[:, 0] != VERSION).any() or len(columns) != 2 + len(schema.primary):
                 raise ValueError
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             is_newer = any(record[:1] > bytes([VERSION]) for record in records)
             raise LocationError(_NEWER if is_newer else _DAMAGED) from None
         self.raw, self._start = records, start
@@ -69,13 +69,13 @@ class Records:
         taken.vectors = {name: vectors.take(positions, axis=0) for name, vectors in self.vectors.items()}
         return taken
 
-    @lazy
+    @cached_property
     def values(self) -> list[Values]:
         tails = [record[record.index(10, self._start) :] for record in self.raw]
         try:
             rows: list[Values] = orjson.loads(b"[%b]" % b",".join(tails))
             for own, row in zip(self.ids, rows, strict=True):
                 row["id"] = [own]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise LocationError(_DAMAGED) from None
         return rows

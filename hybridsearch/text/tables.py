@@ -45,7 +45,7 @@ def open_text(path: str | PathLike[str]) -> Iterator[TextIO]:
             yield text
     except UnicodeDecodeError as error:
         raise InputError(f"{name} is not UTF-8 text (byte {error.object[error.start]:#x}); save it as UTF-8") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except EOFError, zlib.error, gzip.BadGzipFile:
         raise InputError(f"{name} is a gzip file that is damaged or cut short; export or copy it again") from None
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}; check the path") from None

@@ -84,7 +84,7 @@ class Rows:
 
     def ndcg(self, scores: Floats) -> float:
         each = np.split(scores, np.cumsum(list(map(len, self.matrices)))[:-1])
-        return fmean(map(Labels.ndcg, self.labels, each))
+        return fmean(map(Labels.ndcg, self.labels, each, strict=True))
 
 
 def boost(
@@ -126,7 +126,7 @@ def _worth_reading(train: Rows, free: Collection[str], monotone: Mapping[str, in
     return tuple(name for name, earns, varies in useful if name == "fusion" or (varies and (earns or name in free)))
 
 
-def _growing(rows: Rows, setting: _Setting, monotone: Mapping[str, int]) -> Iterator[tuple[int, "xgboost.Booster"]]:
+def _growing(rows: Rows, setting: _Setting, monotone: Mapping[str, int]) -> Iterator[tuple[int, xgboost.Booster]]:
     """The number of trees and the model, each time that it is due for a check."""
     import xgboost
 

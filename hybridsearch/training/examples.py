@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from typing import Self
 
 import numpy as np
@@ -82,9 +82,9 @@ def judged_windows(snapshot: Snapshot, judgments: Judgments) -> Iterator[Judged]
 
 def judged_records(snapshot: Snapshot, judgments: Judgments) -> Iterator[Records]:
     """The judged documents that the index holds, a batch at a time."""
-    ids = iter(dict.fromkeys(id for grades in judgments.grades.values() for id in grades))
+    ids = dict.fromkeys(id for grades in judgments.grades.values() for id in grades)
     wanted = found = 0
-    while batch := list(islice(ids, _IDS_A_REQUEST)):
+    for batch in batched(ids, _IDS_A_REQUEST):
         stored = snapshot.index.get(batch)
         wanted, found = wanted + len(batch), found + len(stored)
         yield Records(

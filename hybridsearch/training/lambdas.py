@@ -23,7 +23,7 @@ class Lambdas:
         sizes = np.array([len(labels.gains) for labels in queries])
         starts = sizes.cumsum() - sizes
         random = np.random.default_rng(0)
-        pairs = [_pairs(labels, power, start, random) for labels, start in zip(queries, starts, strict=True)]
+        pairs = [_pairs(labels, power, int(start), random) for labels, start in zip(queries, starts, strict=True)]
         self._better, self._worse, self._stakes = map(np.concatenate, zip(*pairs, strict=True))
         self._query = np.arange(len(queries), dtype=np.float64).repeat(sizes)
         places = np.arange(sizes.sum()) - starts.repeat(sizes)

@@ -94,7 +94,7 @@ class Reader:
                 self._serve(words)
             case ["hybridsearch" | "hybrid-index", *_] if not {"|", "<", ">", ">>"} & set(words):
                 _our_command(words)
-            case ["pip", "install", wanted]:  # `make test-newest` really installs
+            case ["pip", "install", wanted]:  # `make test-wheel` really installs
                 (setup := configparser.ConfigParser()).read(ROOT / "setup.cfg")
                 extras = re.fullmatch(r"(?:\.|hybridsearch)(?:\[(.+)\])?", wanted)[1]
                 assert not extras or set(extras.split(",")) <= set(setup["options.extras_require"])

@@ -141,6 +141,6 @@ def _tls_context(ca_certs: str | None) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=ca_certs)
     except OSError as error:
         raise ConfigError(f"cannot read {ca_certs}: {error.strerror}; ca_certs takes a PEM file") from None
-    # Python 3.13's stricter profile refuses a private authority that states no key usage, as many do not.
+    # Python's strict profile refuses a private authority that states no key usage, as many do not.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context

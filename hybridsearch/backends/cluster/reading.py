@@ -58,7 +58,7 @@ def _document(hit: Json, name: str) -> Document:
     if isinstance(ours, dict) and {"document", "record"} <= ours.keys():
         try:
             source = decode_document(ours["document"])
-        except (TypeError, ValueError, zlib.error):  # a source's head is not read, so its format shows only here
+        except TypeError, ValueError, zlib.error:  # a source's head is not read, so its format shows only here
             raise InputError(f"{name} holds documents in an unknown format; upgrade hybridsearch") from None
     document: Document = source | {"_id": hit["_id"]}
     return document

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import orjson
 
@@ -13,7 +13,6 @@ from hybridsearch.model.errors import LocationError, UnavailableError
 
 Json = dict[str, Any]
 Reply = tuple[int, Any]  # the status, and the parsed body or None if it is not JSON
-T = TypeVar("T")
 
 REQUEST_TIMEOUT_S = 120.0
 PATIENCE_S = 180.0  # long enough for a node to restart
@@ -68,7 +67,7 @@ class Transport:
         with self._exchange("POST", path, body, timeout_s) as reply:
             yield lambda: self.whole(self._answer(*reply()))
 
-    def retrying(self, attempt: Callable[[float], T], timeout_s: float | None = None) -> T:
+    def retrying[T](self, attempt: Callable[[float], T], timeout_s: float | None = None) -> T:
         if timeout_s is not None:
             return attempt(timeout_s)
         started, wait_s = time.monotonic(), FIRST_WAIT_S

@@ -38,7 +38,7 @@ def read_if_present(path: Path) -> bytes | None:
     """Every search reads a file or two this way, so it avoids the cost of a file object."""
     try:
         handle = os.open(path, os.O_RDONLY)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     try:
         data = chunk = os.read(handle, 65536)

@@ -22,7 +22,7 @@ class Scores:
     bm25: Floats  # (slots, fields)
     lexical: Floats
 
-    def of(self, slots: Positions) -> "Scores":
+    def of(self, slots: Positions) -> Scores:
         """The scores of other slots, 0 where there are none."""
         positions, present = locate(self.slots, slots)
         positions = positions[present]

@@ -67,7 +67,7 @@ class Snapshot:
                 named["stamp"],
                 [[Seal(**seal) for seal in named[kind]] for kind in ("text", "stored", "table")],
             )
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise DamagedError(CURRENT) from None
         text, stored, (table,) = ([ArrayFile(folder, seal) for seal in each] for each in seals)
         return cls(schema, stamp, text=text, stored=stored, table=table)

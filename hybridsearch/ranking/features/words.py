@@ -58,5 +58,4 @@ def _pairs(candidates: Candidates) -> ArrayLike:
     if not pairs:
         return np.nan
     offsets = np.array([candidates.overlap.find(" ".join(pair)) for pair in pairs])
-    shares: Floats = (offsets >= 0).sum(axis=0) / len(pairs)
-    return shares
+    return (offsets >= 0).sum(axis=0) / len(pairs)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def read_corpus(snapshot: Snapshot, judged: Collection[str] = (), *, size: int =
     kept = (s for s in snapshot.index.scan() if (id := s.document["id"]) in judged or stable_fraction(id) < share)
     ids: list[str] = []
     texts, titles, keywords, vectors = [], [], [], []
-    while batch := list(islice(kept, _AT_ONCE)):
+    for batch in batched(kept, _AT_ONCE):
         records = Records([stored.record for stored in batch], schema, snapshot.manifest.dimensions)
         vectors.append(unit_vectors(records.vectors[MAIN_ENCODER].astype(np.float32), len(batch)))
         ids += records.ids

@@ -63,7 +63,7 @@ def fit(
     return timer.outcome
 
 
-def _train(model: Any, task: Task, timer: "_Timer") -> None:
+def _train(model: Any, task: Task, timer: _Timer) -> None:
     task.loss.register_forward_hook(lambda _, __, loss: timer.outcome.losses.append(loss.item()))
     optimizer = _optimizer(model, task)
     is_cross = isinstance(model, st.CrossEncoder)

@@ -37,4 +37,5 @@ class HybridTeacher:
 
     def scores(self, queries: Sequence[str]) -> Floats:
         """A row for each query, and a column for each document."""
-        return self.bm25(queries) + _COSINE_WEIGHT * self._corpus.query_vectors(queries) @ self._corpus.vectors.T
+        weighted: Floats = _COSINE_WEIGHT * self._corpus.query_vectors(queries) @ self._corpus.vectors.T
+        return self.bm25(queries) + weighted
