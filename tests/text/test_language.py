@@ -1,3 +1,5 @@
+from unicodedata import category
+
 import pytest
 import wordfreq
 
@@ -8,7 +10,8 @@ from hybridsearch.text.language import language_words
 @pytest.mark.parametrize(("language", "code"), [("english", "en"), ("turkish", "tr")])  # a large list, and a small one
 def test_the_words_are_wordfreqs_own(language, code):
     ranked = list(wordfreq.iter_wordlist(code))[:130_000]
-    assert language_words(language).split() == list(dict.fromkeys(filter(str.isalpha, map(fold, ranked))))
+    words = [word for word in map(fold, ranked) if word[:1].isalpha() and all(category(c)[0] in "LM" for c in word)]
+    assert language_words(language).split() == list(dict.fromkeys(words))
 
 
 def test_a_language_without_a_list_has_no_words():
