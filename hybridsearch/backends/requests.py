@@ -58,6 +58,7 @@ class Retrieval:
     include: Sequence[str] = ()  # at most 5,000
     whole_page: bool = False
     timeout_s: float = 10.0
+    documents: int = 0  # about how many the index holds, which tells how hard the nearest are to find
 
     def wait_for_vector(self) -> Floats | None:
         return self.vector() if callable(self.vector) else self.vector

@@ -133,7 +133,8 @@ class Retriever:
         text, size = self.query.lexical, self.snapshot.settings.window
         if not (text.terms or text.identifiers or include) and vector() is None:
             return Found([], np.zeros((0, len(self.snapshot.weights)), np.float32))
-        retrieval = Retrieval(text, size, vector, scope, include, whole_page, self.clock.left_s())
+        documents = self.snapshot.lexicon.documents
+        retrieval = Retrieval(text, size, vector, scope, include, whole_page, self.clock.left_s(), documents)
         found = self.snapshot.index.retrieve(retrieval)
         self.clock.lap("retrieve")
         return found

@@ -1,5 +1,6 @@
 """The result contract, on every backend, with one shard and three, under fusion and under a trained ranker."""
 
+import re
 from contextlib import suppress
 from itertools import pairwise
 
@@ -248,6 +249,20 @@ def test_a_page_takes_two_requests(shop, backend_kind, monkeypatch, facets, smal
     has_knn = ["knn" in str(body) for _, path, body, _ in sent if "_search" in path]
     assert has_knn == ([False, True] if small_chars and not facets else [True, False])
     assert len(sent) <= 3  # the periodic check for changes
+
+
+@pytest.mark.parametrize("facets", [FACETS, ()], ids=["facets", "plain"])
+def test_a_large_catalogue_gets_a_longer_walk(shop, backend_kind, monkeypatch, facets):
+    if backend_kind == "embedded":
+        pytest.skip("a folder has no graph")
+    sent, exchange = [], Transport._exchange
+    monkeypatch.setattr(Transport, "_exchange", lambda self, *parts: sent.append(parts) or exchange(self, *parts))
+    walks = []
+    for documents in (50_000, 60_000_000):
+        monkeypatch.setattr(shop.snapshot().lexicon, "documents", documents)
+        assert shop.search("warm tent", facets=facets).hits
+        walks.append(max(map(int, re.findall(r"'(?:k|num_candidates)': (\d+)", str(sent)))))
+    assert walks == [120, 500]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,6 @@ from hybridsearch.model.arrays import Bytes
 OURS = "hybridsearch"  # the one object of a document that holds all our fields
 VECTOR = f"{OURS}.vector"
 
-MIN_CANDIDATES = 120  # a shorter walk through the graph misses too many neighbours
-
 
 class Dialect(Protocol):
     name: str
@@ -21,8 +19,8 @@ class Dialect(Protocol):
 
     def vector(self, values: Bytes) -> object: ...
 
-    def nearest(self, values: Bytes, k: int, scope: Json | None) -> tuple[Json, int]:
-        """A query for at least the `k` nearest on each shard, and the most that it matches there."""
+    def nearest(self, values: Bytes, k: int, walk: int, scope: Json | None) -> tuple[Json, int]:
+        """A query for at least the `k` nearest among `walk` candidates on each shard, and the most it matches there."""
 
 
 class _Elasticsearch:
@@ -33,8 +31,8 @@ class _Elasticsearch:
     def vector(self, values: Bytes) -> object:
         return values.tobytes().hex()
 
-    def nearest(self, values: Bytes, k: int, scope: Json | None) -> tuple[Json, int]:
-        query = {"field": VECTOR, "query_vector": self.vector(values), "k": k, "num_candidates": max(k, MIN_CANDIDATES)}
+    def nearest(self, values: Bytes, k: int, walk: int, scope: Json | None) -> tuple[Json, int]:
+        query = {"field": VECTOR, "query_vector": self.vector(values), "k": k, "num_candidates": max(k, walk)}
         return {"knn": query | ({"filter": scope} if scope else {})}, k
 
 
@@ -46,8 +44,8 @@ class _OpenSearch:
     def vector(self, values: Bytes) -> object:
         return values if values.flags.c_contiguous else values.copy()
 
-    def nearest(self, values: Bytes, k: int, scope: Json | None) -> tuple[Json, int]:
-        k = max(k, MIN_CANDIDATES)  # with Lucene's HNSW, k is the length of the walk
+    def nearest(self, values: Bytes, k: int, walk: int, scope: Json | None) -> tuple[Json, int]:
+        k = max(k, walk)  # with Lucene's HNSW, k is the length of the walk
         return {"knn": {VECTOR: {"vector": values, "k": k} | ({"filter": scope} if scope else {})}}, k
 
 

@@ -16,6 +16,7 @@ from hybridsearch.model.arrays import Floats, quantise
 NEAR = 2.0**21  # in one query, the least score of a hit of the vector leg
 _INCLUDED = 2.0**20
 _SPARE_HITS = 4  # to see whether a tie runs past the end of the vector leg
+_SHORTEST_WALK, _LONGEST_WALK = 120, 500  # the longest suits a full segment, and each segment has its own graph
 
 
 class Legs:
@@ -50,10 +51,16 @@ class Legs:
         # The filter goes inside. Applied afterwards, a tight one would leave none of the neighbours.
         inner = clauses.every([self._scope, self._phrases])
         share = _share(self._request.size, self._shards)
-        return self._dialect.nearest(quantise(vector), share, None if inner is clauses.ALL else inner)
+        walk = _walk(self._request.documents // self._shards)
+        return self._dialect.nearest(quantise(vector), share, walk, None if inner is clauses.ALL else inner)
 
 
 def _share(size: int, shards: int) -> int:
     """The most of the nearest `size` that one shard holds. Ids are spread by hash: allow five standard deviations."""
     mean = size / shards
     return min(size, math.ceil(mean + 5 * math.sqrt(mean) + 3))
+
+
+def _walk(documents: int) -> int:
+    """How many candidates a walk through the graph keeps. The larger the graph, the sooner a short one gets lost."""
+    return min(max(math.isqrt(documents) // 2, _SHORTEST_WALK), _LONGEST_WALK)
