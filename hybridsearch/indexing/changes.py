@@ -34,6 +34,10 @@ def digest(document: Document) -> str:
     return xxh3_64_hexdigest(orjson.dumps(document, option=orjson.OPT_SORT_KEYS))
 
 
+def in_batches[T](items: Iterable[T]) -> Iterator[list[T]]:
+    return map(list, batched(items, BATCH_DOCUMENTS))
+
+
 class Changes:
     """Every answer covers this slice's share alone, unless it says otherwise.
 
@@ -163,4 +167,4 @@ class Changes:
         return self._db.execute(query, parameters).fetchone()[0]
 
     def _ids(self, query: str, *parameters: object) -> Iterator[list[str]]:
-        return map(list, batched((id for (id,) in self._db.execute(query, parameters)), BATCH_DOCUMENTS))
+        return in_batches(id for (id,) in self._db.execute(query, parameters))

@@ -1,11 +1,10 @@
 """Patches become whole documents."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import batched
 from typing import Any
 
 from hybridsearch.backends.protocol import Index
-from hybridsearch.indexing.changes import BATCH_DOCUMENTS
+from hybridsearch.indexing.changes import in_batches
 from hybridsearch.model.errors import InputError
 from hybridsearch.model.rejection import Rejection
 from hybridsearch.model.schema import VARIANTS, Document, Schema, field_values
@@ -30,7 +29,7 @@ def _overlaid(old: Any, new: Any) -> Any:
 def patched(
     patches: Iterable[Row | Rejection], index: Index, schema: Schema, enrich: Sequence[Enricher]
 ) -> Iterator[Row | Rejection]:
-    for batch in batched(patches, BATCH_DOCUMENTS):
+    for batch in in_batches(patches):
         stored = index.get([row.document["id"] for row in batch if isinstance(row, Row)])
         for row in batch:
             if isinstance(row, Rejection):

@@ -236,15 +236,20 @@ def test_asking_for_facets_changes_no_hit(shop, query, scope, ranker, mode):
         assert mine == theirs
 
 
+def record_requests(monkeypatch):
+    sent, exchange = [], Transport._exchange
+    monkeypatch.setattr(Transport, "_exchange", lambda self, *parts: sent.append(parts) or exchange(self, *parts))
+    return sent
+
+
 @pytest.mark.parametrize("facets", [FACETS, ()], ids=["facets", "plain"])
 @pytest.mark.parametrize("small_chars", [0, 10**6], ids=["large documents", "small"])
 def test_a_page_takes_two_requests(shop, backend_kind, monkeypatch, facets, small_chars):
     if backend_kind == "embedded":
         pytest.skip("a folder takes no requests")
-    sent, exchange = [], Transport._exchange
     shop.search("")  # which shows how large the documents are
     monkeypatch.setattr(searching, "SMALL_DOCUMENT_CHARS", small_chars)
-    monkeypatch.setattr(Transport, "_exchange", lambda self, *parts: sent.append(parts) or exchange(self, *parts))
+    sent = record_requests(monkeypatch)
     shop.search("warm tent", filters={"store": "leeds"}, facets=facets, highlight=True, ranker="rated", offset=10)
     has_knn = ["knn" in str(body) for _, path, body, _ in sent if "_search" in path]
     assert has_knn == ([False, True] if small_chars and not facets else [True, False])
@@ -255,8 +260,7 @@ def test_a_page_takes_two_requests(shop, backend_kind, monkeypatch, facets, smal
 def test_a_large_catalogue_gets_a_longer_walk(shop, backend_kind, monkeypatch, facets):
     if backend_kind == "embedded":
         pytest.skip("a folder has no graph")
-    sent, exchange = [], Transport._exchange
-    monkeypatch.setattr(Transport, "_exchange", lambda self, *parts: sent.append(parts) or exchange(self, *parts))
+    sent = record_requests(monkeypatch)
     walks = []
     for documents in (50_000, 60_000_000):
         monkeypatch.setattr(shop.snapshot().lexicon, "documents", documents)
